@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	openai "github.com/sashabaranov/go-openai"
-
 	"hexis/internal/home/secrets"
 	"hexis/internal/retry"
 	"hexis/internal/text"
@@ -33,6 +31,11 @@ type Config struct {
 	Key      secrets.Key
 	Timeout  time.Duration // the longest that the model may be silent
 	Retries  int
+
+	Workspace string // Anthropic's, for a key that spans several
+	Quirks    Quirks // those known so far
+	// Learn, if set, is told of what a call has shown. It is never told anything by a Verbatim request.
+	Learn func(Lesson)
 }
 
 // Client calls one model. It is cheap to make, and safe for concurrent use.
@@ -44,6 +47,10 @@ type Client struct {
 	timeout time.Duration
 	retries int
 	http    *http.Client
+
+	workspace string
+	quirks    Quirks
+	learn     func(Lesson)
 }
 
 // New returns a client. Its BaseURL has been checked in making the Key.
@@ -51,7 +58,7 @@ func New(cfg Config) *Client {
 	c := &Client{
 		provider: cfg.Provider, baseURL: strings.TrimRight(cfg.BaseURL, "/"), model: cfg.Model, host: cfg.Provider,
 		key: cfg.Key, timeout: cmp.Or(cfg.Timeout, defaultTimeout), retries: cfg.Retries,
-		http: &http.Client{Transport: cfg.Key.Transport(transport.Outside)},
+		http: &http.Client{Transport: cfg.Key.Transport(transport.Outside)}, workspace: cfg.Workspace, quirks: cfg.Quirks, learn: cfg.Learn,
 	}
 	if parsed, err := url.Parse(cfg.BaseURL); err == nil {
 		c.host = parsed.Host
@@ -59,13 +66,33 @@ func New(cfg Config) *Client {
 	return c
 }
 
-// Complete calls the model. It retries a temporary failure, unless OnText has already been given part of the reply.
-// Every failure is an *Error, except those from ctx and OnText.
+// Complete calls the model. If that refuses a part of the request that the call can do without, it is sent another way.
+// A temporary failure is retried, unless part of the reply has been shown. Every failure is an *Error, except those from
+// ctx and the request's functions.
 func (c *Client) Complete(ctx context.Context, request Request) (Response, error) {
+	p := &plan{request: request, provider: c.provider, quirks: c.quirks}
+	if p.isProxied() {
+		return c.persist(ctx, p)
+	}
+	call := c.persist
+	if c.provider == Ollama || c.quirks.IsOllama {
+		call = c.persistOnOllama
+	}
+	response, err := call(ctx, p)
+	if err != nil { // only a reply shows that a remedy was the right one
+		p.quirks = c.quirks
+	}
+	if c.learn != nil && (p.quirks != c.quirks || p.window > 0) {
+		c.learn(Lesson{Quirks: p.quirks, Window: p.window})
+	}
+	return response, err
+}
+
+func (c *Client) persist(ctx context.Context, p *plan) (Response, error) {
 	var spent Usage
 	var backoff time.Duration
 	for retries := 0; ; {
-		response, err := c.attempt(ctx, request)
+		response, err := c.attempt(ctx, p)
 		spent = spent.plus(response.Usage)
 		response.Usage = spent
 
@@ -73,11 +100,13 @@ func (c *Client) Complete(ctx context.Context, request Request) (Response, error
 		if ok {
 			failure.Billed = spent.InputTokens > 0
 		}
-		if !ok || request.OnText != nil && response.Message.Content != "" {
+		if !ok || p.request.hasShown(response) {
 			return response, err
 		}
-		if failure.Is(ErrRejected) && (request.Schema != nil || request.Temperature != nil) {
-			request.Schema, request.Temperature = nil, nil // some models refuse these, and the call works without them
+		if p.toolsOutOfReach(failure) {
+			return response, c.fail(ErrNoTools, "offers this model's tools only through its Responses API, which this call cannot use", failure.said)
+		}
+		if p.adapt(failure) {
 			continue
 		}
 		if !failure.Temporary() || failure.Is(ErrTimeout) || retries == c.retries || failure.RetryAfter > longestWait {
@@ -91,24 +120,34 @@ func (c *Client) Complete(ctx context.Context, request Request) (Response, error
 	}
 }
 
+func (r Request) hasShown(response Response) bool {
+	return r.OnText != nil && response.Message.Content != "" || r.OnThinking != nil && response.Thinking != ""
+}
+
 func (u Usage) plus(more Usage) Usage {
 	if u.Cost != nil && more.Cost != nil {
 		more.Cost = new(*u.Cost + *more.Cost)
 	}
-	return Usage{u.InputTokens + more.InputTokens, u.OutputTokens + more.OutputTokens, cmp.Or(more.Cost, u.Cost), u.Estimated || more.Estimated}
+	return Usage{
+		InputTokens: u.InputTokens + more.InputTokens, OutputTokens: u.OutputTokens + more.OutputTokens, CachedTokens: u.CachedTokens + more.CachedTokens,
+		Cost: cmp.Or(more.Cost, u.Cost), Estimated: u.Estimated || more.Estimated,
+	}
 }
 
-func (c *Client) attempt(ctx context.Context, request Request) (Response, error) {
+func (c *Client) attempt(ctx context.Context, p *plan) (Response, error) {
 	call, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	silence := time.AfterFunc(c.timeout, func() { cancel(c.fail(ErrTimeout, "was silent for "+c.timeout.String(), "")) })
 	defer silence.Stop()
 
-	exchange := &exchange{client: c, request: request}
-	reply := &reply{client: c, onText: request.OnText}
-	err := c.converse(call, exchange, reply, func() { silence.Reset(c.timeout) })
+	reply := c.newReply(p.request, func() { silence.Reset(c.timeout) })
+	converse := c.converse
+	if p.api() != "" {
+		converse = c.converseThroughSDK
+	}
+	err := converse(call, p, reply)
 	if err == nil {
-		err = reply.show(reply.held)
+		err = reply.end()
 	}
 	abandoned := err != nil && call.Err() != nil
 	if abandoned {
@@ -116,39 +155,10 @@ func (c *Client) attempt(ctx context.Context, request Request) (Response, error)
 	}
 	response := reply.response(err == nil)
 	// A provider bills for a call that it began, even if it never reported the usage, so estimate it.
-	if response.Usage.InputTokens == 0 && (exchange.response != nil || abandoned) {
-		response.Usage = Usage{Needed(request.EstimateTokens()), Needed(text.Tokens(reply.written())), response.Usage.Cost, true}
+	if response.Usage.InputTokens == 0 && (reply.accepted || abandoned) {
+		response.Usage = Usage{
+			InputTokens: Needed(p.request.EstimateTokens()), OutputTokens: Needed(text.Tokens(reply.written())), Cost: response.Usage.Cost, Estimated: true,
+		}
 	}
 	return response, err
-}
-
-// converse sends the exchange's request, and reads the answer into reply.
-func (c *Client) converse(ctx context.Context, exchange *exchange, reply *reply, heard func()) error {
-	config := openai.DefaultConfig("")
-	config.BaseURL, config.HTTPClient = c.baseURL, exchange
-	client, wire := openai.NewClientWithConfig(config), c.wireRequest(exchange.request)
-
-	var err error
-	streaming := exchange.request.OnText != nil
-	if streaming {
-		wire.StreamOptions = &openai.StreamOptions{IncludeUsage: true}
-		_, err = client.CreateChatCompletionStream(ctx, wire)
-	} else {
-		_, err = client.CreateChatCompletion(ctx, wire)
-	}
-	switch {
-	case errors.Is(err, openai.ErrReasoningToolsRequireResponses):
-		return c.fail(ErrNoTools, "offers this model's tools only through its Responses API", "")
-	case !exchange.sent:
-		return c.fail(ErrRejected, "cannot be sent this request", err.Error())
-	case exchange.response == nil:
-		return err
-	case streaming && strings.Contains(exchange.response.Header.Get("Content-Type"), "event-stream"):
-		return c.readStream(exchange.response, reply, heard)
-	}
-	whole, err := c.readAll(exchange.response) // some servers answer a request for a stream in one piece
-	if err != nil {
-		return err
-	}
-	return reply.addWhole(whole)
 }

@@ -145,47 +145,6 @@ func sent(t *testing.T, server *llmtest.Server) map[string]string {
 	return fields
 }
 
-func TestEachModelGetsTheParametersThatItTakes(t *testing.T) {
-	for _, c := range []struct {
-		provider, model string
-		temperature     float64
-		want            [4]string // max_tokens, max_completion_tokens, temperature, reasoning_effort
-	}{
-		{llm.Ollama, "llama3", 0, [4]string{"50", "", "0", ""}},
-		{llm.OpenAI, "gpt-4.1", 0.5, [4]string{"", "50", "0.5", ""}},
-		{llm.OpenAI, "gpt-5", 0, [4]string{"", "50", "", ""}},
-		{llm.Custom, "o3-mini", 0, [4]string{"", "50", "", ""}},
-		{llm.OpenAI, "gpt-6-sol", 0, [4]string{"", "50", "", `"none"`}},
-		{llm.Anthropic, "claude", 1.5, [4]string{"50", "", "1", ""}},
-	} {
-		client, server := scripted(t, llm.Config{Provider: c.provider, Model: c.model})
-		request := hello(false)
-		request.MaxTokens, request.Temperature, request.Tools = 50, &c.temperature, []llm.Tool{{Name: "a"}}
-		_, err := client.Complete(t.Context(), request)
-		require.NoError(t, err, c.model)
-		got := sent(t, server)
-		assert.Equal(t, c.want, [4]string{got["max_tokens"], got["max_completion_tokens"], got["temperature"], got["reasoning_effort"]}, c.model)
-	}
-}
-
-func TestAModelWhoseToolsNeedAnotherAPIHasNone(t *testing.T) {
-	client, _ := scripted(t, llm.Config{Provider: llm.OpenAI, Model: "gpt-6-astra"})
-	request := hello(true)
-	request.Tools = []llm.Tool{{Name: "a"}}
-	_, err := client.Complete(t.Context(), request)
-	require.ErrorIs(t, err, llm.ErrNoTools)
-}
-
-func TestARefusedSchemaIsDropped(t *testing.T) {
-	client, server := scripted(t, llm.Config{}, llmtest.Fail(400, "response_format is unknown"))
-	request := hello(false)
-	request.Schema = json.RawMessage(`{"type":"object"}`)
-	_, err := client.Complete(t.Context(), request)
-	require.NoError(t, err)
-	assert.Contains(t, server.Requests()[0].Body, "json_schema")
-	assert.NotContains(t, server.LastRequest().Body, "json_schema")
-}
-
 func TestFailuresAreTypedAndHoldNoKey(t *testing.T) {
 	comments := strings.Repeat(": waiting\n\n", 3)
 	for name, c := range map[string]struct {

@@ -24,11 +24,3 @@ func DecodeJSON(reply string, value any) error {
 	}
 	return nil
 }
-
-// WithoutThinking drops the <think> block that some servers leave at the start of a reply.
-func WithoutThinking(reply string) string {
-	if strings.HasPrefix(strings.TrimSpace(reply), "<think>") {
-		_, reply, _ = strings.Cut(reply, "</think>")
-	}
-	return reply
-}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"io"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -46,7 +47,7 @@ func (c *Client) Models(ctx context.Context) ([]string, error) {
 func (c *Client) list(ctx context.Context) ([]listedModel, error) {
 	address, keyHeader := c.baseURL+"/models", ""
 	if c.provider == Anthropic { // its list is in its native API, which wants the key in this header
-		address, keyHeader = address+"?limit=1000", "X-Api-Key"
+		address, keyHeader = address+"?limit=1000", anthropicKeyHeader
 	}
 	var answer struct{ Data []listedModel }
 	err := c.get(ctx, address, keyHeader, &answer)
@@ -62,6 +63,8 @@ func (c *Client) list(ctx context.Context) ([]listedModel, error) {
 type Traits struct {
 	Window  int // 0 if it does not say
 	NoTools bool
+
+	IsOllama bool
 }
 
 // Traits asks in each way that this kind of server may understand; a way that fails is skipped. Call it after
@@ -98,24 +101,6 @@ func (c *Client) askGemini(ctx context.Context) Traits {
 	return Traits{Window: model.InputTokenLimit}
 }
 
-func (c *Client) askOllama(ctx context.Context) Traits {
-	var running struct {
-		Models []struct {
-			Name          string
-			ContextLength int `json:"context_length"`
-		}
-	}
-	if c.get(ctx, strings.TrimSuffix(c.baseURL, "/v1")+"/api/ps", "", &running) != nil {
-		return Traits{}
-	}
-	for _, model := range running.Models {
-		if model.Name == c.model || model.Name == c.model+":latest" {
-			return Traits{Window: model.ContextLength}
-		}
-	}
-	return Traits{}
-}
-
 // llama.cpp accepts tools even when the model's template has no place for them.
 func (c *Client) askLlamaCpp(ctx context.Context) Traits {
 	var properties struct {
@@ -135,9 +120,13 @@ func (c *Client) askLlamaCpp(ctx context.Context) Traits {
 
 // get sends the key in keyHeader, or as a bearer token if that is empty.
 func (c *Client) get(ctx context.Context, address, keyHeader string, answer any) error {
+	return c.lookUp(ctx, http.MethodGet, address, keyHeader, nil, answer)
+}
+
+func (c *Client) lookUp(ctx context.Context, method, address, keyHeader string, question io.Reader, answer any) error {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	request, err := http.NewRequestWithContext(ctx, method, address, question)
 	if err != nil {
 		return c.fail(ErrRejected, "cannot be sent this request", err.Error())
 	}

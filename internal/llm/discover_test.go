@@ -41,7 +41,7 @@ func TestTraits(t *testing.T) {
 		provider, base, path, keyHeader, body string
 		want                                  llm.Traits
 	}{
-		{llm.Ollama, "/v1", "/api/ps", "Authorization", `{"models": [{"name": "x", "context_length": 1}, {"name": "m:latest", "context_length": 4096}]}`, llm.Traits{Window: 4096}},
+		{llm.Ollama, "/v1", "/api/ps", "Authorization", `{"models": [{"name": "x", "context_length": 1}, {"name": "m:latest", "context_length": 4096}]}`, llm.Traits{Window: 4096, IsOllama: true}},
 		{llm.Custom, "/v1", "/props", "Authorization", `{"default_generation_settings": {"n_ctx": 2048}, "chat_template_caps": {"supports_tools": false}}`, llm.Traits{Window: 2048, NoTools: true}},
 		{llm.Custom, "/v1", "/v1/models", "Authorization", `{"data": [{"id": "m", "max_model_len": 8192}]}`, llm.Traits{Window: 8192}},
 		{llm.Anthropic, "/v1", "/v1/models", "X-Api-Key", `{"data": [{"id": "m", "max_input_tokens": 200000}]}`, llm.Traits{Window: 200000}},

@@ -35,6 +35,8 @@ type Error struct {
 	Hint       string
 	RetryAfter time.Duration // the wait that the provider asked for, or 0
 	Billed     bool          // the call cost tokens all the same
+
+	said string // the provider's own words, whole
 }
 
 func (e *Error) Error() string { return strings.TrimSuffix(e.Message+". "+e.Hint, ". ") }
@@ -72,7 +74,7 @@ func (c *Client) fail(kind *Error, what, detail string) *Error {
 	} else if len(shown) > 0 {
 		message += ": " + strings.TrimSuffix(string(shown), ".")
 	}
-	return &Error{Code: kind.Code, Message: message, Hint: hints[kind.Code]}
+	return &Error{Code: kind.Code, Message: message, Hint: hints[kind.Code], said: c.clean(detail)}
 }
 
 func (c *Client) incompatible(body []byte) *Error {
@@ -90,17 +92,40 @@ var (
 	saysNoTools  = regexp.MustCompile(`(?i)not support (tool|function)|support tool use|(tool|function)[\w ]* (is|are) not (supported|enabled)|--jinja|enable-auto-tool-choice`)
 	saysBadKey   = regexp.MustCompile(`(?i)api[ _-]?key (is )?(not valid|invalid|expired)|(invalid|incorrect|valid) (x-)?api[ _-]?key`)
 	saysNoCredit = regexp.MustCompile(`(?i)insufficient_quota|credit balance`)
+
+	saysWorkspace  = regexp.MustCompile(`(?i)anthropic-workspace-id`)
+	saysRetryDelay = regexp.MustCompile(`"retryDelay":\s*"([\d.]{1,15}s)"`)
 )
+
+// retryDelay is the wait that Gemini asks for, which is in the body and not in a header.
+func retryDelay(body []byte) time.Duration {
+	if match := saysRetryDelay.FindSubmatch(body); match != nil {
+		if delay, err := time.ParseDuration(string(match[1])); err == nil {
+			return delay
+		}
+	}
+	return 0
+}
+
+// streamStatuses are the statuses that these errors would have had, had they not come within a stream.
+var streamStatuses = map[string]int{
+	"rate_limit_error": http.StatusTooManyRequests, "rate_limit_exceeded": http.StatusTooManyRequests,
+	"invalid_request_error": http.StatusBadRequest, "invalid_prompt": http.StatusBadRequest,
+}
 
 // refusal explains an error body, whether it came with its own status or under a 200.
 func (c *Client) refusal(status int, body []byte) *Error {
 	detail, code := readErrorBody(body)
 	if status == http.StatusOK {
 		status, _ = strconv.Atoi(code)
-		status = cmp.Or(status, http.StatusBadGateway)
+		status = cmp.Or(status, streamStatuses[code], http.StatusBadGateway)
 	}
 	words := code + " " + detail
 	switch {
+	case status < 500 && saysWorkspace.MatchString(words):
+		failure := c.fail(ErrBadKey, "needs to know the key's workspace", detail)
+		failure.Hint = "Name it with `hexis config set llm.anthropic_workspace ID`, or give a key that belongs to one workspace."
+		return failure
 	case status == http.StatusUnauthorized || status < 500 && saysBadKey.MatchString(words):
 		return c.fail(ErrBadKey, "refused the key", detail)
 	case status == http.StatusPaymentRequired || saysNoCredit.MatchString(words):
@@ -130,10 +155,14 @@ func readErrorBody(body []byte) (message, code string) {
 	}
 	var shape struct {
 		Error, Code json.RawMessage
+		Type        json.RawMessage // Anthropic's errors have this in place of a code
 		Message     string
 	}
 	switch err := json.Unmarshal(body, &shape); {
 	case err == nil && shape.Message != "":
+		if !isSet(shape.Code) {
+			shape.Code = shape.Type
+		}
 		return shape.Message, strings.Trim(string(shape.Code), `"`)
 	case err == nil && isSet(shape.Error):
 		return readErrorBody(shape.Error)

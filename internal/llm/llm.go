@@ -1,9 +1,10 @@
-// Package llm speaks to OpenAI-compatible chat endpoints, and evens out their differences.
-// The rest of Hexis uses its types, and calls a model only through consent.Gate.
+// Package llm calls language models, and evens out their differences. It speaks OpenAI's chat API itself; the subpackages
+// messages and responses add two more. The rest of Hexis uses its types, and calls a model only through consent.Gate.
 package llm
 
 import (
 	"encoding/json"
+	"strings"
 
 	"hexis/internal/text"
 )
@@ -34,11 +35,21 @@ type ToolCall struct {
 	Name string `json:"name"`
 	// Arguments is what the model wrote, which may not be JSON. Nothing at all becomes "{}".
 	Arguments string `json:"arguments"`
-	// Raw is the provider's own call, and Reasoning the reasoning_details of the message that it began.
-	// Both are echoed to that Provider alone.
+	// Raw is the provider's own call. Reasoning is the signed thinking of the message that it began, and Thinking that
+	// message's reasoning_content. They are echoed to that Provider alone.
 	Raw       json.RawMessage `json:"raw,omitempty"`
 	Reasoning json.RawMessage `json:"reasoning,omitempty"`
+	Thinking  string          `json:"thinking,omitempty"`
 	Provider  string          `json:"provider,omitempty"`
+}
+
+// ObjectArguments is Arguments if they are a JSON object, and otherwise "{}". Servers that parse the history would refuse
+// every later request over one malformed call.
+func (call ToolCall) ObjectArguments() string {
+	if !json.Valid([]byte(call.Arguments)) || !strings.HasPrefix(strings.TrimSpace(call.Arguments), "{") {
+		return "{}"
+	}
+	return call.Arguments
 }
 
 // Tool is a function that the model may call.
@@ -52,22 +63,42 @@ type Tool struct {
 type Request struct {
 	Messages    []Message
 	Tools       []Tool
-	MaxTokens   int      // 0 leaves it to the provider
+	MaxTokens   int      // thinking included; 0 leaves it to the provider
 	Temperature *float64 // nil leaves it to the provider; dropped for models that refuse it
 	// Schema asks for JSON of this shape. Some providers ignore or refuse it, so say it in the prompt too, and read
 	// the reply with DecodeJSON.
 	Schema json.RawMessage
+	// NoThinking asks for as little thinking as the model allows, and OneToolCall for one call at a time. A model may
+	// ignore either.
+	NoThinking, OneToolCall bool
 	// Verbatim holds fields of a client's own request. They are sent as they are, in place of any of the same name.
 	Verbatim map[string]json.RawMessage
 	// OnText, if set, receives the reply as it is written. An error from it ends the call, and is returned.
 	OnText func(text string) error
+	// OnThinking, if set beside OnText, receives the thinking in the same way.
+	OnThinking func(text string) error
 }
 
 // Response is a model's reply. Beside an error, it holds the text that had arrived, and no tool calls.
 type Response struct {
-	Message   Message
+	Message   Message // holds no thinking, unless the request was Verbatim
+	Thinking  string
 	Truncated bool // the reply ran into MaxTokens or the window
+	Filtered  bool // the provider's filter stopped the reply
+	Refused   bool // the model declined, and the message says why
 	Usage     Usage
+	Extras    Extras
+}
+
+// Whole reports whether the model said all that it meant to, and did not decline.
+func (r Response) Whole() bool { return !r.Truncated && !r.Filtered && !r.Refused }
+
+// Extras are parts of a reply that only a proxy's client reads. They are set for a Verbatim request.
+type Extras struct {
+	Annotations   []json.RawMessage
+	Fingerprint   string
+	InputDetails  json.RawMessage
+	OutputDetails json.RawMessage
 }
 
 // Usage is what a call consumed.
@@ -76,6 +107,7 @@ type Usage struct {
 	OutputTokens int
 	Cost         *float64 // in US dollars, where the provider reports it
 	Estimated    bool     // the provider gave no counts
+	CachedTokens int      // those of InputTokens that the provider read from its cache
 }
 
 // windowMargin is the share of a window that is kept free, because a model's own tokenizer may count more tokens than
@@ -93,7 +125,7 @@ func (m Message) EstimateTokens() int {
 	const framing = 4
 	tokens := framing + text.Tokens(m.Content)
 	for _, call := range m.ToolCalls {
-		tokens += framing + text.Tokens(call.Name+call.Arguments)
+		tokens += framing + text.Tokens(call.Name+call.Arguments+call.Thinking)
 	}
 	return tokens
 }

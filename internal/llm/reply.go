@@ -1,50 +1,47 @@
 package llm
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 )
 
-// A chunk is an event of a stream, or a whole answer.
-type chunk struct {
-	Error   json.RawMessage `json:"error"`
-	Choices []struct {
-		Delta   *delta          `json:"delta"`
-		Message *delta          `json:"message"`
-		Finish  string          `json:"finish_reason"`
-		Error   json.RawMessage `json:"error"`
-	} `json:"choices"`
-	Usage *struct {
-		Input  int      `json:"prompt_tokens"`
-		Output int      `json:"completion_tokens"`
-		Total  int      `json:"total_tokens"`
-		Cost   *float64 `json:"cost"`
-	} `json:"usage"`
+// Each provider has its own words for why a reply ended. Any other word means that it is whole.
+var (
+	endsTruncated = regexp.MustCompile(`(?i)length|max_(output_)?tokens|context_window`)
+	endsFiltered  = regexp.MustCompile(`(?i)filter|safety|recitation|prohibited|blocklist|spii|^refusal$`)
+	endsMalformed = regexp.MustCompile(`(?i)malformed`)
+	endsStarved   = regexp.MustCompile(`(?i)insufficient_system_resource`)
+)
+
+// A Reply puts together the pieces of an answer as they arrive, through whichever API.
+type Reply struct {
+	client   *Client
+	origin   string // the Provider of its calls
+	proxied  bool
+	heard    func()
+	accepted bool // the provider took the request
+
+	tags           thinkTags
+	text, thinking shownText
+	echoThinking   bool // the provider wants the thinking back with the calls' results
+	calls          []*partialCall
+	reasoning      []object
+	finish         string
+	refusal        strings.Builder
+	usage          Usage
+	extras         Extras
 }
 
-type delta struct {
-	Content   string   `json:"content"`
-	Refusal   string   `json:"refusal"`
-	ToolCalls []object `json:"tool_calls"`
-	Reasoning []object `json:"reasoning_details"`
-}
-
-// A reply puts chunks together.
-type reply struct {
-	client *Client
-	onText func(string) error
-
-	text      strings.Builder
-	held      string // the end of the text, not yet shown as it may begin the key
-	calls     []*partialCall
-	reasoning []object
-	finish    string
-	usage     Usage
+// shownText is text that is passed on as it arrives.
+type shownText struct {
+	all  strings.Builder
+	held string // the end, not yet shown as it may begin the key
+	show func(string) error
 }
 
 type partialCall struct {
@@ -54,128 +51,122 @@ type partialCall struct {
 	raw       object
 }
 
-func (r *reply) addWhole(body []byte) error {
-	if !json.Valid(body) {
-		return r.client.incompatible(body)
+func (c *Client) newReply(request Request, heard func()) *Reply {
+	return &Reply{
+		client: c, origin: c.provider, proxied: request.Verbatim != nil, heard: heard,
+		text: shownText{show: request.OnText}, thinking: shownText{show: request.OnThinking},
 	}
-	if err := r.add(body); err != nil {
+}
+
+// Heard notes that the model is still at work, which puts off the timeout.
+func (r *Reply) Heard() { r.heard() }
+
+// Say adds to the reply's text, less any thinking that a server has left in it.
+func (r *Reply) Say(text string) error {
+	if r.proxied {
+		return r.write(&r.text, text)
+	}
+	return r.writeApart(r.tags.split(text))
+}
+
+func (r *Reply) writeApart(speech, thought string) error {
+	if err := r.Think(thought); err != nil {
 		return err
 	}
-	if r.finish == "" && r.written() == "" {
-		return r.client.fail(ErrUnavailable, "answered with no reply", "")
+	return r.write(&r.text, speech)
+}
+
+// Think adds to the thinking.
+func (r *Reply) Think(text string) error { return r.write(&r.thinking, text) }
+
+// Refuse adds to the words with which the model declines. A proxy's client gets them in a field of their own, at the end.
+func (r *Reply) Refuse(text string) error {
+	r.refusal.WriteString(text)
+	if r.proxied {
+		return nil
+	}
+	return r.write(&r.text, text)
+}
+
+// Call adds a whole tool call.
+func (r *Reply) Call(id, name, arguments string) {
+	call := &partialCall{id: id, name: name, raw: object{}}
+	call.arguments.WriteString(arguments)
+	r.calls = append(r.calls, call)
+}
+
+// KeepReasoning adds a signed block of thinking, to be sent back with the results of the reply's calls.
+func (r *Reply) KeepReasoning(block string) error {
+	var fields object
+	if err := json.Unmarshal([]byte(block), &fields); err != nil {
+		return err
+	}
+	r.reasoning = append(r.reasoning, fields)
+	return nil
+}
+
+// Finish notes why the reply ended, in the provider's word.
+func (r *Reply) Finish(reason string) { r.finish = cmp.Or(reason, r.finish) }
+
+// Used notes what the call has consumed so far.
+func (r *Reply) Used(used Usage) {
+	used.InputTokens, used.OutputTokens = max(used.InputTokens, 0), max(used.OutputTokens, 0)
+	used.CachedTokens = min(max(used.CachedTokens, 0), used.InputTokens)
+	r.usage = used
+}
+
+// Failure explains an error that came within a stream.
+func (r *Reply) Failure(body string) error { return r.client.refusal(http.StatusOK, []byte(body)) }
+
+// Broken explains a stream that could not be read to its end.
+func (r *Reply) Broken(err error) error {
+	return r.client.fail(ErrCutStream, "broke off its reply", err.Error())
+}
+
+func (r *Reply) write(to *shownText, text string) error {
+	if text == "" {
+		return nil
+	}
+	to.all.WriteString(text)
+	text, to.held = r.client.key.RedactStream(r.client.clean(to.held + text))
+	return to.pass(text)
+}
+
+func (s *shownText) pass(text string) error {
+	if text == "" || s.show == nil {
+		return nil
+	}
+	return s.show(text)
+}
+
+// checkFinished is for a stream, where only a finish reason shows that the reply is whole.
+func (r *Reply) checkFinished() error {
+	if r.finish == "" {
+		return r.client.fail(ErrCutStream, "ended its reply before it was finished", "")
 	}
 	return nil
 }
 
-func (r *reply) add(data []byte) error {
-	var next chunk
-	if bytes.HasPrefix(data, []byte("[")) {
-		return r.client.refusal(http.StatusOK, data)
+// end passes on what was held back, and turns an ending that is worth another try into a failure.
+func (r *Reply) end() error {
+	switch {
+	case endsMalformed.MatchString(r.finish) && len(r.calls) == 0:
+		return r.client.fail(ErrCutStream, "could not read the model's tool call", r.finish)
+	case endsStarved.MatchString(r.finish):
+		return r.client.fail(ErrUnavailable, "stopped the reply for want of resources", "")
 	}
-	if err := json.Unmarshal(data, &next); err != nil {
-		return r.client.fail(ErrCutStream, "sent part of a reply that cannot be read", err.Error())
+	if err := r.writeApart(r.tags.rest()); err != nil {
+		return err
 	}
-	if used := next.Usage; used != nil {
-		// Gemini counts thinking in the total alone.
-		r.usage = Usage{InputTokens: max(used.Input, 0), OutputTokens: max(used.Output, used.Total-used.Input, 0), Cost: used.Cost}
+	if err := r.thinking.pass(r.thinking.held); err != nil {
+		return err
 	}
-	if isSet(next.Error) {
-		return r.client.refusal(http.StatusOK, next.Error)
-	}
-	if len(next.Choices) == 0 {
-		return nil
-	}
-	choice := next.Choices[0]
-	if isSet(choice.Error) || choice.Finish == "error" {
-		return r.client.refusal(http.StatusOK, choice.Error)
-	}
-	r.finish = cmp.Or(choice.Finish, r.finish)
-	said := cmp.Or(choice.Delta, choice.Message, &delta{})
-	for _, part := range said.ToolCalls {
-		r.addCall(part, choice.Delta == nil)
-	}
-	for _, part := range said.Reasoning {
-		r.addReasoning(part)
-	}
-	text := said.Content + said.Refusal
-	r.text.WriteString(text)
-	text, r.held = r.client.key.RedactStream(r.client.clean(r.held + text))
-	return r.show(text)
-}
-
-func (r *reply) show(text string) error {
-	if text == "" || r.onText == nil {
-		return nil
-	}
-	return r.onText(text)
-}
-
-func (r *reply) addCall(part object, whole bool) {
-	var function object
-	if json.Unmarshal(part["function"], &function) != nil {
-		function = nil // this part carries only an id or a signature
-	}
-	index, id, name := "", part.text("id"), function.text("name")
-	if isSet(part["index"]) {
-		index = string(part["index"])
-	}
-	call := r.continuedCall(index, id, name)
-	if call == nil || whole {
-		call = &partialCall{index: index, raw: object{}}
-		r.calls = append(r.calls, call)
-	}
-	call.id, call.name = cmp.Or(call.id, id), cmp.Or(call.name, name)
-	if arguments := function["arguments"]; bytes.HasPrefix(arguments, []byte("{")) {
-		call.arguments.Write(arguments) // an object, where the API has a string
-	} else {
-		call.arguments.WriteString(function.text("arguments"))
-	}
-	for field, value := range part {
-		if isSet(value) {
-			call.raw[field] = value
-		}
-	}
-}
-
-// continuedCall finds a part's call by index, else by id, else takes the last. Some servers give parallel calls one
-// index, or none, and no ids: there a second name after whole arguments begins a new call.
-func (r *reply) continuedCall(index, id, name string) *partialCall {
-	for _, call := range slices.Backward(r.calls) {
-		switch {
-		case index != "" && call.index != index, index == "" && id != "" && call.id != id:
-		case id != "" && call.id == id:
-			return call
-		case name != "" && call.name != "" && (id != "" || json.Valid([]byte(call.arguments.String()))):
-			return nil
-		default:
-			return call
-		}
-	}
-	return nil
-}
-
-// addReasoning joins the pieces of one block of thinking, whose signature covers the whole.
-func (r *reply) addReasoning(part object) {
-	var last object
-	if len(r.reasoning) > 0 {
-		last = r.reasoning[len(r.reasoning)-1]
-	}
-	if last == nil || last.text("type") != part.text("type") || !bytes.Equal(last["index"], part["index"]) || isSet(part["data"]) {
-		r.reasoning = append(r.reasoning, part)
-		return
-	}
-	for field, value := range part {
-		if field == "text" || field == "summary" {
-			last.set(field, last.text(field)+part.text(field))
-		} else if isSet(value) && string(value) != `""` {
-			last[field] = value
-		}
-	}
+	return r.text.pass(r.text.held)
 }
 
 // written is all that the model has produced.
-func (r *reply) written() string {
-	parts := []string{r.text.String()}
+func (r *Reply) written() string {
+	parts := []string{r.thinking.all.String(), cmp.Or(r.text.all.String(), r.refusal.String(), r.tags.held)}
 	for _, call := range r.calls {
 		parts = append(parts, call.name, call.arguments.String())
 	}
@@ -183,29 +174,47 @@ func (r *reply) written() string {
 }
 
 // response ignores the finish reason when it collects tool calls, because Gemini finishes with "stop" even after one.
-func (r *reply) response(whole bool) Response {
+func (r *Reply) response(whole bool) Response {
+	said, thought := r.client.clean(r.text.all.String()), r.client.clean(r.thinking.all.String())
+	response := Response{
+		Truncated: endsTruncated.MatchString(r.finish), Filtered: endsFiltered.MatchString(r.finish), Refused: r.refusal.Len() > 0, Usage: r.usage,
+	}
+	if r.proxied {
+		said, response.Extras = said+r.client.clean(r.refusal.String()), r.extras
+	} else if thought == "" {
+		said, thought = splitUnopened(said)
+	}
+	response.Message, response.Thinking = Message{Role: RoleAssistant, Content: said}, thought
+	if whole && len(r.calls) > 0 {
+		response.Message.ToolCalls = r.toolCalls()
+		if r.echoThinking {
+			response.Message.ToolCalls[0].Thinking = thought
+		}
+	}
+	return response
+}
+
+func (r *Reply) toolCalls() (calls []ToolCall) {
 	clean := r.client.clean
-	message := Message{Role: RoleAssistant, Content: clean(r.text.String())}
 	for i, partial := range r.calls {
-		if !whole {
-			break
-		}
 		call := ToolCall{
-			ID: clean(partial.id), Name: clean(partial.name), Provider: r.client.provider,
-			Arguments: cmp.Or(strings.TrimSpace(clean(partial.arguments.String())), "{}"), Raw: encode(partial.raw),
+			ID: clean(partial.id), Name: clean(partial.name), Provider: r.origin, Arguments: clean(partial.arguments.String()), Raw: encode(partial.raw),
 		}
-		if call.ID == "" || slices.ContainsFunc(message.ToolCalls, func(other ToolCall) bool { return other.ID == call.ID }) {
+		if partial.raw.text("type") != customTool {
+			call.Arguments = cmp.Or(strings.TrimSpace(call.Arguments), "{}")
+		}
+		if call.ID == "" || slices.ContainsFunc(calls, func(other ToolCall) bool { return other.ID == call.ID }) {
 			call.ID = "call_" + rand.Text()
 		}
 		call.Raw = r.cleanJSON(call.wire())
 		if i == 0 && len(r.reasoning) > 0 {
 			call.Reasoning = r.cleanJSON(r.reasoning)
 		}
-		message.ToolCalls = append(message.ToolCalls, call)
+		calls = append(calls, call)
 	}
-	return Response{Message: message, Truncated: r.finish == "length", Usage: r.usage}
+	return calls
 }
 
-func (r *reply) cleanJSON(value any) json.RawMessage {
+func (r *Reply) cleanJSON(value any) json.RawMessage {
 	return json.RawMessage(r.client.clean(string(encode(value))))
 }

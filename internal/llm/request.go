@@ -3,68 +3,60 @@ package llm
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"maps"
 	"strings"
 
 	openai "github.com/sashabaranov/go-openai"
 )
 
-// wireRequest is the part of a request that go-openai can express. amend adds the rest.
-func (c *Client) wireRequest(request Request) openai.ChatCompletionRequest {
-	wire := openai.ChatCompletionRequest{Model: c.model}
+// wireRequest is the part of a request that go-openai can express. amend adds the rest, and the model: go-openai
+// would refuse some requests by a list of models' names, where only the provider knows.
+func (p *plan) wireRequest() openai.ChatCompletionRequest {
+	request := p.adapted()
+	wire := openai.ChatCompletionRequest{ReasoningEffort: p.effort()}
 	for _, tool := range request.Tools {
-		if tool.Parameters == nil {
-			tool.Parameters = json.RawMessage(`{"type":"object","properties":{}}`)
-		}
 		wire.Tools = append(wire.Tools, openai.Tool{Type: openai.ToolTypeFunction, Function: &openai.FunctionDefinition{
 			Name: tool.Name, Description: tool.Description, Parameters: tool.Parameters,
 		}})
 	}
+	if request.OneToolCall {
+		wire.ParallelToolCalls = false
+	}
 	if request.Schema != nil {
 		wire.ResponseFormat = &openai.ChatCompletionResponseFormat{
 			Type:       openai.ChatCompletionResponseFormatTypeJSONSchema,
-			JSONSchema: &openai.ChatCompletionResponseFormatJSONSchema{Name: "answer", Schema: request.Schema},
-		}
-	}
-	if errors.Is(openai.NewReasoningValidator().Validate(wire), openai.ErrReasoningToolsRequireResponses) {
-		wire.ReasoningEffort = openai.ReasoningEffortNone // some such models call tools if they do not reason
-		if openai.NewReasoningValidator().Validate(wire) != nil {
-			wire.ReasoningEffort = ""
+			JSONSchema: &openai.ChatCompletionResponseFormatJSONSchema{Name: "answer", Schema: request.Schema, Strict: IsStrict(request.Schema)},
 		}
 	}
 	return wire
 }
 
-// isReasoningModel asks go-openai, which knows the names that take neither max_tokens nor a temperature.
-func (c *Client) isReasoningModel() bool {
-	return openai.NewReasoningValidator().Validate(openai.ChatCompletionRequest{Model: c.model, Temperature: 0.5}) != nil
-}
-
 // amend writes into an encoded request what go-openai would drop: a temperature of 0, empty content and signatures.
-func (c *Client) amend(body []byte, request Request) ([]byte, error) {
+func (c *Client) amend(body []byte, p *plan) ([]byte, error) {
 	var fields object
 	if err := json.Unmarshal(body, &fields); err != nil {
 		return nil, err
 	}
-	if request.Temperature != nil && !c.isReasoningModel() {
-		temperature := *request.Temperature
-		if c.provider == Anthropic {
-			temperature = min(temperature, 1)
-		}
-		fields.set("temperature", temperature)
+	request := p.adapted()
+	fields.set("model", c.model)
+	if own := p.quirks.Sampling; own.TopP > 0 && !p.isProxied() {
+		fields.set("temperature", own.Temperature)
+		fields.set("top_p", own.TopP)
+	}
+	if request.Temperature != nil {
+		fields.set("temperature", *request.Temperature)
 	}
 	if request.MaxTokens > 0 {
-		fields.set(c.maxTokensField(), request.MaxTokens)
+		fields.set(p.maxTokensField(), request.MaxTokens)
 	}
-	fields.set("messages", c.wireMessages(request.Messages))
+	fields.set("messages", p.wireMessages(request.Messages))
 	maps.Copy(fields, request.Verbatim)
 	return json.Marshal(fields)
 }
 
 // OpenAI has renamed the field. Ollama reads only the old name, whatever the model is called.
-func (c *Client) maxTokensField() string {
-	if c.provider == OpenAI || c.provider != Ollama && c.isReasoningModel() {
+func (p *plan) maxTokensField() string {
+	if p.provider == OpenAI || p.quirks.NewMaxTokensField {
 		return "max_completion_tokens"
 	}
 	return "max_tokens"
@@ -76,6 +68,7 @@ type wireMessage struct {
 	ToolCalls  []object        `json:"tool_calls,omitempty"`
 	ToolCallID string          `json:"tool_call_id,omitempty"`
 	Reasoning  json.RawMessage `json:"reasoning_details,omitempty"`
+	Thinking   string          `json:"reasoning_content,omitempty"`
 }
 
 type wireFunction struct {
@@ -83,7 +76,7 @@ type wireFunction struct {
 	Arguments string `json:"arguments"`
 }
 
-func (c *Client) wireMessages(messages []Message) []wireMessage {
+func (p *plan) wireMessages(messages []Message) []wireMessage {
 	wire := make([]wireMessage, 0, len(messages))
 	for _, message := range messages {
 		next := wireMessage{Role: message.Role, ToolCallID: message.ToolCallID}
@@ -91,27 +84,30 @@ func (c *Client) wireMessages(messages []Message) []wireMessage {
 		case strings.TrimSpace(message.Content) != "":
 			next.Content = &message.Content
 		case message.Role == RoleTool:
-			next.Content = new("(no output)")
+			next.Content = new(NoOutput)
 		case len(message.ToolCalls) == 0:
 			continue // Ollama and Anthropic refuse an empty message
 		}
 		for _, call := range message.ToolCalls {
-			if cmp.Or(call.Provider, c.provider) != c.provider {
-				call.Raw, call.Reasoning = nil, nil
+			if cmp.Or(call.Provider, p.provider) != p.provider {
+				call.Raw, call.Reasoning, call.Thinking = nil, nil, ""
 			}
 			if isSet(call.Reasoning) {
 				next.Reasoning = call.Reasoning
 			}
-			// Servers that parse the history would refuse every later request over one malformed call.
-			if !json.Valid([]byte(call.Arguments)) || !strings.HasPrefix(strings.TrimSpace(call.Arguments), "{") {
-				call.Arguments = "{}"
-			}
+			next.Thinking, call.Arguments = cmp.Or(next.Thinking, call.Thinking), call.ObjectArguments()
 			next.ToolCalls = append(next.ToolCalls, call.wire())
+		}
+		if p.quirks.NeedsThinkingBack && message.Role == RoleAssistant {
+			next.Thinking = cmp.Or(next.Thinking, " ") // a plain reply's thinking is not kept
 		}
 		wire = append(wire, next)
 	}
 	return wire
 }
+
+// NoOutput is sent for a tool's empty result, which some providers refuse.
+const NoOutput = "(no output)"
 
 // wire lays the call over the provider's own, whose other fields stay as they came.
 func (call ToolCall) wire() object {
@@ -121,6 +117,10 @@ func (call ToolCall) wire() object {
 	}
 	delete(fields, "index")
 	fields.set("id", call.ID)
+	if fields.text("type") == customTool {
+		fields.set(customTool, map[string]string{"name": call.Name, "input": call.Arguments})
+		return fields
+	}
 	fields.set("type", openai.ToolTypeFunction)
 	fields.set("function", wireFunction{call.Name, call.Arguments})
 	return fields
@@ -131,9 +131,11 @@ type object map[string]json.RawMessage
 
 func (o object) set(name string, value any) { o[name] = encode(value) }
 
-// text returns a field that is a string, or "".
-func (o object) text(name string) (text string) {
-	if json.Unmarshal(o[name], &text) != nil {
+func (o object) text(name string) string { return asText(o[name]) }
+
+// asText returns a value that is a string, or "".
+func asText(value json.RawMessage) (text string) {
+	if json.Unmarshal(value, &text) != nil {
 		return ""
 	}
 	return text

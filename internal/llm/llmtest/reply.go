@@ -20,6 +20,7 @@ const (
 // Reply is one answer of the server's, streamed or plain as the request asks.
 type Reply struct {
 	Text      string
+	Thinking  string         // sent apart from the text
 	ToolCalls []llm.ToolCall // an empty ID is filled in
 	Finish    string         // "length", say; by default what fits
 	Cost      float64        // reported if not 0
@@ -72,6 +73,9 @@ func (reply Reply) write(w http.ResponseWriter, r *http.Request, request Request
 			calls = append(calls, wireCall(i, call, call.Arguments))
 		}
 		message := fields{"role": "assistant", "content": reply.Text, "tool_calls": calls}
+		if reply.Thinking != "" {
+			message["reasoning_content"] = reply.Thinking
+		}
 		writeJSON(w, http.StatusOK, fields{"choices": []fields{{"message": message, "finish_reason": reply.finish()}}, "usage": reply.usage()})
 	}
 }
@@ -85,6 +89,9 @@ func (reply Reply) stream(w http.ResponseWriter, r *http.Request) {
 	sendDelta := func(delta fields) { send(fields{"choices": []fields{{"delta": delta}}}) }
 
 	sendDelta(fields{"role": "assistant"})
+	if reply.Thinking != "" {
+		sendDelta(fields{"reasoning_content": reply.Thinking})
+	}
 	for word := range strings.SplitAfterSeq(reply.Text, " ") {
 		sendDelta(fields{"content": word})
 	}
