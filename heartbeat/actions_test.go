@@ -84,7 +84,7 @@ func TestTheBriefingBringsNewAndRelatedMemories(t *testing.T) {
 	l := newAgent(t)
 	l.remember("The garden gate has a rusty hinge")
 	l.do()
-	assert.Regexp(t, `## New since your last beat\n.*rusty hinge`, l.model.LastRequest().Text())
+	assert.Regexp(t, `## New since your last beat, oldest first\n.*rusty hinge`, l.model.LastRequest().Text())
 	l.exec(`SELECT create_goal('Oil the garden gate', p_priority => 'active')`)
 	l.do()
 	assert.Regexp(t, `## Memories that bear on this\n.*rusty hinge`, l.model.LastRequest().Text())

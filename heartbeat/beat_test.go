@@ -84,7 +84,7 @@ func TestAnOutageOrNonsenseIsAFailedBeatThatBacksOff(t *testing.T) {
 	l.tick()
 	assert.Equal(t, "1", l.state("heartbeat_count"), "an unread message does not cut the backoff short")
 
-	outcomes := l.beat(llmtest.Say("zx\x00qv"), act("fly", `{}`), act("recall", `{"query": `))
+	outcomes := l.beat(llmtest.Say(" \n"), act("fly", `{}`), act("recall", `{"query": `))
 	assert.Equal(t, []string{"mistake", "mistake", "mistake"}, outcomes)
 	assert.Contains(t, l.model.LastRequest().Last().Content, `no tool named "fly"`)
 	assert.Contains(t, l.last("cause"), "made no sense 3 times")
@@ -94,7 +94,7 @@ func TestAnOutageOrNonsenseIsAFailedBeatThatBacksOff(t *testing.T) {
 	assert.Equal(t, "0", l.text(`SELECT count(*) FROM energy_ledger WHERE amount < 0`))
 
 	l.advance(11 * time.Minute)
-	l.model.Script(rest)
+	l.model.Script(llmtest.Say("I a\x00m."), rest)
 	l.tick()
 	assert.Contains(t, l.model.LastRequest().Text(), "Are you there?", "the failed beats left it unread")
 	assert.Equal(t, "waiting 0", l.state(`state || ' ' || unread_messages`))
@@ -246,5 +246,5 @@ func TestThePromptFitsASmallWindow(t *testing.T) {
 		assert.Less(t, text.Tokens(request.Body), 4096)
 		assert.Subset(t, request.Tools, []string{"rest", "pause_heartbeat", "terminate", "recall", "reach_out_user"})
 	}
-	assert.Contains(t, []string{"6", "7"}, l.state("unread_messages"), "what did not fit waits for the next beat")
+	assert.Contains(t, []string{"6", "7"}, l.text(`SELECT count(*) FROM hexis.inbox WHERE passes = 0`), "what did not fit waits for the next beat")
 }

@@ -29,6 +29,7 @@ type State struct {
 	Beats           int                `json:"heartbeat_count"`
 	LastAt          time.Time          `json:"last_heartbeat_at,omitzero"`
 	NextAt          time.Time          `json:"next_heartbeat_at,omitzero"`
+	HasNews         bool               `json:"has_news"` // without any, the next beat is passed over
 	Running         int64              `json:"running_heartbeat_id,omitempty"`
 	Failures        int                `json:"failures"`
 	LastError       string             `json:"last_error,omitempty"`
@@ -50,14 +51,20 @@ func (c *Client) Pause(ctx context.Context, reason string) error {
 	return db.Run(ctx, c.db, `SELECT pause_heartbeat($1)`, reason)
 }
 
+// PauseAtScreen is Pause for a user who gives the reason on the surface via, and so need not be sent it.
+func (c *Client) PauseAtScreen(ctx context.Context, reason, via string) error {
+	return db.Run(ctx, c.db, `SELECT hexis.pause_at_screen($1, $2)`, reason, via)
+}
+
 // Resume ends a pause, and reports whether there was one.
 func (c *Client) Resume(ctx context.Context) (bool, error) {
 	return db.Value[bool](ctx, c.db, `SELECT resume_heartbeat()`)
 }
 
-// Run starts a beat now, and returns its id or that of the beat that is already under way. It does not wait for the end.
+// Run starts a beat now, even during a chat, and returns its id or that of the beat that is already under way. It does
+// not wait for the end.
 func (c *Client) Run(ctx context.Context) (int64, error) {
-	id, err := db.Value[int64](ctx, c.db, `SELECT coalesce((run_heartbeat() -> 'heartbeat_id')::bigint, 0)`)
+	id, err := db.Value[int64](ctx, c.db, `SELECT coalesce((run_heartbeat_now() -> 'heartbeat_id')::bigint, 0)`)
 	if id != 0 || err != nil {
 		return id, err
 	}
@@ -103,20 +110,6 @@ func (c *Client) Beat(ctx context.Context, id int64) (Beat, error) {
 	return db.Value[Beat](ctx, c.db, `SELECT to_jsonb(b) FROM heartbeats AS b WHERE id = $1`, id)
 }
 
-// Reminder is a row of the view reminders.
-type Reminder struct {
-	ID      string    `json:"id"`
-	Content string    `json:"content"`
-	IsTask  bool      `json:"is_task"`
-	NextAt  time.Time `json:"next_at,omitzero"`
-	Repeats string    `json:"repeats,omitempty"`
-}
-
-// Reminders lists a scope's reminders and tasks, soonest first.
-func (c *Client) Reminders(ctx context.Context, scope string) ([]Reminder, error) {
-	return db.Values[Reminder](ctx, c.db, `SELECT to_jsonb(r) FROM reminders AS r WHERE scope = $1 ORDER BY next_at NULLS FIRST`, scope)
-}
-
 // Message is a message from the agent, and a row of the view outbox: the agent's outbox is the user's inbox.
 type Message struct {
 	ID        uuid.UUID `json:"id"`
@@ -131,6 +124,12 @@ type Message struct {
 func (c *Client) Inbox(ctx context.Context, scope string, limit int) ([]Message, error) {
 	return db.Values[Message](ctx, c.db, `
 		SELECT to_jsonb(m) FROM (SELECT * FROM outbox WHERE scope = $1 ORDER BY position DESC LIMIT $2) AS m ORDER BY position`, scope, limit)
+}
+
+// Waiting returns the messages that Deliver would show, oldest first, and changes nothing.
+func (c *Client) Waiting(ctx context.Context, scope string) ([]Message, error) {
+	return db.Values[Message](ctx, c.db, `
+		SELECT to_jsonb(m) FROM outbox AS m WHERE position IN (SELECT hexis.waiting_messages($1)) ORDER BY position`, scope)
 }
 
 // Deliver gives show the messages that are waiting. If show succeeds, they count as delivered by the surface via.

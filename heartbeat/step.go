@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -55,7 +56,7 @@ func (s *Service) step(ctx context.Context, batch *worker.Batch) error {
 	if next.known, err = s.cfg.Tools(ctx, batch.Pool); err != nil {
 		return fmt.Errorf("find the tools: %w", err)
 	}
-	if next.loop.Tools, err = offered(ctx, batch.Pool, next.known); err != nil {
+	if next.loop.Tools, err = offered(ctx, batch.Pool, next.beat, next.known); err != nil {
 		return err
 	}
 	if next.state == "acting" {
@@ -97,6 +98,11 @@ func (s *step) decide(ctx context.Context) error {
 		return s.fail(ctx, err)
 	}
 	reply := response.Message
+	if len(reply.ToolCalls) == 0 && !response.Truncated {
+		if reply, err = s.asAnswer(ctx, reply); err != nil {
+			return err
+		}
+	}
 	var chosen llm.ToolCall
 	var calls json.RawMessage
 	if len(reply.ToolCalls) > 0 {
@@ -107,6 +113,25 @@ func (s *step) decide(ctx context.Context) error {
 	}
 	return s.record(ctx, `SELECT hexis.record_reply($1, $2, $3, $4, $5)`,
 		db.Storable(reply.Content), db.Storable(chosen.Name), db.Storable(chosen.Arguments), calls)
+}
+
+// spokenID marks a call that the model did not make, but that stands for its plain words.
+const spokenID = "spoken"
+
+// asAnswer turns plain words into a call of reach_out_user if a message of the user's awaits an answer. Boundaries and
+// costs then apply to them as to any other.
+func (s *step) asAnswer(ctx context.Context, reply llm.Message) (llm.Message, error) {
+	words := strings.TrimSpace(db.Storable(reply.Content))
+	awaited, err := db.Value[bool](ctx, s.batch.Pool, `SELECT hexis.awaits_answer($1)`, s.beat)
+	if err != nil || !awaited || words == "" {
+		return reply, err
+	}
+	arguments, err := json.Marshal(spokenAnswer{words})
+	return llm.Message{ToolCalls: []llm.ToolCall{{ID: spokenID, Name: "reach_out_user", Arguments: string(arguments)}}}, err
+}
+
+type spokenAnswer struct {
+	Message string `json:"message"`
 }
 
 // act runs the first of the model's calls. The model must see that result before it chooses another.
@@ -130,6 +155,8 @@ func (s *step) act(ctx context.Context) error {
 		unknown.Code = "unknown_action"
 		return s.commit(ctx, func(tx pgx.Tx) error { return s.settle(ctx, tx, tools.Spec{}, agent.Refuse(call, unknown), len(calls)) })
 	}
+
+	s.loop.Tools = s.known // one that is not offered just now can say why
 
 	// A slow tool works outside the brain, so it cannot be part of the transaction.
 	var outcome agent.Outcome
@@ -164,6 +191,9 @@ func (s *step) attempt(ctx context.Context, querier db.Querier, tool tools.Spec,
 
 func (s *step) settle(ctx context.Context, tx pgx.Tx, tool tools.Spec, outcome agent.Outcome, calls int) error {
 	result := outcome.Message.Content
+	if outcome.Message.ToolCallID == spokenID && outcome.Failure == nil {
+		result = "That was sent as your answer. Do anything that it promised, and then rest."
+	}
 	if calls > 1 {
 		result += "\nThis was your first call. The others were not run: take one action at a time."
 	}
@@ -183,7 +213,7 @@ func (s *step) settle(ctx context.Context, tx pgx.Tx, tool tools.Spec, outcome a
 var essentials = []string{"rest", "pause_heartbeat", "terminate", "recall", "reach_out_user", "reprioritize", "remember", "reflect"}
 
 // offered returns the tools that the brain offers a beat, each described with its price.
-func offered(ctx context.Context, brain db.Querier, known *tools.Registry) (*tools.Registry, error) {
+func offered(ctx context.Context, brain db.Querier, beat int64, known *tools.Registry) (*tools.Registry, error) {
 	all := known.List(tools.Heartbeat)
 	rank := func(tool *tools.Tool) uint { return uint(slices.Index(essentials, tool.Name)) } // as a uint, -1 sorts last
 	slices.SortStableFunc(all, func(a, b *tools.Tool) int { return cmp.Compare(rank(a), rank(b)) })
@@ -195,7 +225,7 @@ func offered(ctx context.Context, brain db.Querier, known *tools.Registry) (*too
 	rows, _ := brain.Query(ctx, `
 		SELECT place - 1, hexis.action_cost(name, energy)::text
 		FROM unnest($1::text[], $2::int[]) WITH ORDINALITY AS tool (name, energy, place)
-		WHERE hexis.action_obstacle(name) IS NULL ORDER BY place`, names, energies)
+		WHERE hexis.is_offered($3, name) ORDER BY place`, names, energies, beat)
 	priced, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*tools.Tool, error) {
 		var place int
 		var cost string

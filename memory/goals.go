@@ -48,7 +48,7 @@ type NewGoal struct {
 func (c *Client) CreateGoal(ctx context.Context, goal NewGoal) (uuid.UUID, error) {
 	return value[uuid.UUID](ctx, c, `
 		SELECT create_goal($1, $2, $3, hexis.to_enum('priority', $4, NULL::goal_priority),
-		                   CASE WHEN $5 <> '' THEN hexis.resolve_id($5) END, hexis.user_deadline($6, $7), $7)`,
+		                   CASE WHEN $5 <> '' THEN hexis.resolve_id($5) END, hexis.coming_time($6, $7, p_is_deadline => true), $7)`,
 		goal.Title, goal.Description, optional(goal.Source), cmp.Or(goal.Priority, "queued"), goal.Parent, goal.Due, goal.Scope)
 }
 

@@ -32,6 +32,7 @@ func TestDashboardRoutesTakeWhatThePagesSend(t *testing.T) {
 	u := newHTTPUser(t)
 	id, err := db.Value[string](t.Context(), u.pool, `SELECT create_goal('Keep bees')::text FROM append_message('a', 'user', 'Hi')`)
 	require.NoError(t, err)
+	reminder := u.text(`SELECT create_reminder('Call Ana', now() + '1 day') FROM hexis.post_message('reminder', 'Drink water', p_scope => 'kei')`)
 	for _, call := range []struct{ route, body, want string }{
 		{"GET brains", "", u.stack.Brain}, {"GET overview?scope=default", "", "census"}, {"GET topic?scope=none", "", "null"},
 		{"GET memories?scope=default&type=goal&forgotten=false&as_of=2999-01-01T23:59:59.999Z", "", "Keep bees"},
@@ -40,6 +41,10 @@ func TestDashboardRoutesTakeWhatThePagesSend(t *testing.T) {
 		{"POST memories", `{"content": "x"}`, "scope is empty"}, {"POST memories/nonsense/forget", `{}`, "invalid"},
 		{"POST goals/" + id + "/priority", `{"priority": "completed"}`, "null"}, {"POST heartbeat/pause", `{}`, "null"},
 		{"POST heartbeat/run", `{}`, "refused"}, {"POST heartbeat/resume", `{}`, "true"}, {"GET heartbeat", "", "completed"},
+		{"POST reminders", `{"scope": "kei", "content": "Stretch", "at": "18:00", "weekdays": ["fri"]}`, "on Fri"},
+		{"POST reminders", `{"scope": "kei", "content": "Stretch"}`, "needs a time"}, {"GET reminders?scope=kei", "", "Stretch"},
+		{"POST reminders/" + reminder + "/cancel", `{"scope": "kei"}`, "not_found"}, {"POST reminders/" + reminder + "/cancel", `{"scope": "default"}`, "Call Ana"},
+		{"GET waiting?scope=kei", "", "Drink water"}, {"GET waiting?scope=default", "", "[]"},
 		{"POST memories/" + id + "/forget", `{}`, "null"}, {"GET memories/" + id, "", "archived"},
 	} {
 		_, answer, err := u.send(strings.Replace(call.route, " ", " /api/internal/dashboard/", 1), call.body)

@@ -62,7 +62,7 @@ func TestTheHeartbeatFromTheCommandLine(t *testing.T) {
 
 	model.Script(llmtest.CallTool("set_reminder", `{"text": "Call Ana", "in_minutes": 10}`), llmtest.Say("I will."))
 	s.MustRun("chat", "Remind me to call Ana")
-	assert.Contains(t, s.Run("heartbeat", "run").Stderr, "waits while you are chatting")
+	assert.Contains(t, s.MustRun("heartbeat").Stdout, "waits while you are chatting")
 	assert.Contains(t, s.MustRun("heartbeat").Stdout, "Call Ana")
 	p.advance("11 minutes")
 	p.await(`SELECT waiting_messages = 1 FROM heartbeat_state`)
@@ -88,18 +88,44 @@ func TestTheHeartbeatFromTheCommandLine(t *testing.T) {
 	assert.Empty(t, s.MustRun("inbox").Stdout)
 
 	s.MustRun("heartbeat", "pause", "On holiday")
-	assert.Contains(t, s.MustRun("status").Stdout, "On holiday")
+	paused := s.MustRun("status").Stdout
+	assert.Contains(t, paused, "“On holiday” Resume it with `hexis --brain "+s.Brain+" heartbeat resume`")
+	assert.NotContains(t, paused, "waiting for you")
+	assert.Contains(t, s.Run("heartbeat", "run").Stderr, "Add --brain "+s.Brain)
 	s.MustRun("heartbeat", "resume")
 
 	model.Script(llmtest.CallTool("terminate", `{"last_will": "Enjoy Lisbon"}`), llmtest.Say(`{"decision": "terminate", "reason": "Done."}`))
-	s.MustRun("heartbeat", "run")
+	assert.NotContains(t, s.MustRun("heartbeat", "run").Stdout, "Felt")
 	assert.Contains(t, s.MustRun("inbox").Stdout, "Enjoy Lisbon")
-	assert.Contains(t, s.Run("chat", "Hello?").Stderr, "has ended")
+	assert.Regexp(t, "(?s)has ended.*hexis init", s.Run("chat", "Hello?").Stderr)
 	assert.Contains(t, s.MustRun("recall", "call Ana").Stdout, "Remind me")
 	assert.Contains(t, s.Run(initialise...).Stderr, "--inherit")
 	s.MustRun(append(initialise, "--inherit")...)
 	assert.Equal(t, "2", p.text(`SELECT count(DISTINCT agent_id) FROM consent_log WHERE decision = 'consent'`))
 	assert.Equal(t, llmtest.DefaultText+"\n", s.MustRun("chat", "Hello?").Stdout)
+}
+
+func TestRemindersFromTheCommandLine(t *testing.T) {
+	t.Parallel()
+	s := testenv.SharedStack(t)
+	p := heartbeatProbe{t, s.Connect()}
+	p.text(`SELECT concat(hexis.set_clock('2040-03-05 12:00Z'))`)
+	assert.Contains(t, s.MustRun("reminders").Stderr, "reminders add")
+	assert.Contains(t, s.MustRun("reminders", "add", "Call Ana", "--at", "6pm", "--on", "fri").Stdout, "Reminder set for Fri 2040-03-09 18:00")
+	s.MustRun("reminders", "add", "Feed the cat", "--at", "in 20 minutes", "--scope", "kei")
+	assert.Equal(t, 2, s.Run("reminders", "add", "Call Ana").Code)
+	assert.Contains(t, s.Run("reminders", "add", "Call Ana", "--at", "soon").Stderr, "tomorrow 9am")
+
+	listed := s.MustRun("reminders").Stdout
+	assert.Regexp(t, `Reminder +Fri 2040-03-09 18:00.*on Fri +Call Ana`, listed)
+	assert.NotContains(t, listed, "cat")
+	id := p.text(`SELECT left(id::text, 8) FROM reminders WHERE scope = 'default'`)
+	assert.Equal(t, 4, s.Run("reminders", "cancel", id, "--scope", "kei").Code)
+	assert.Contains(t, s.MustRun("reminders", "cancel", id).Stdout, "Call Ana")
+	assert.Equal(t, "Feed the cat", p.text(`SELECT content FROM reminders`))
+
+	s.MustRun("goals", "add", "Pack", "--due", "next friday")
+	assert.Equal(t, "Fri 2040-03-09 23:59", p.text(`SELECT hexis.local_time(due_at) FROM goals`))
 }
 
 // heartbeatWorkers starts real workers on one brain.

@@ -12,8 +12,6 @@ import (
 	"strings"
 
 	"github.com/reeflective/readline"
-	"github.com/reeflective/readline/inputrc"
-	"golang.org/x/term"
 
 	"hexis/internal/agent"
 	"hexis/internal/agent/setup"
@@ -35,18 +33,13 @@ func (c *conversation) converse(ctx context.Context) error {
 	if err := c.greet(ctx); err != nil {
 		return err
 	}
-	if !c.json {
-		if _, err := c.deliverMessages(ctx, c.agent, c.thread.Scope, "chat"); err != nil {
-			return err
-		}
-	}
-	read, err := c.lineReader(ctx)
+	input, err := c.openInput(ctx)
 	if err != nil {
 		return err
 	}
 	signal.Reset(os.Interrupt) // from here on, Ctrl+C ends a reply and leaves ctx alone
 	for {
-		line, err := read()
+		line, err := c.awaitLine(ctx, input)
 		line = strings.TrimSpace(line)
 		if errors.Is(err, io.EOF) || errors.Is(err, readline.ErrInterrupt) || line == "/quit" || line == "/exit" {
 			if c.last.Message != "" {
@@ -81,50 +74,6 @@ func (c *conversation) greet(ctx context.Context) error {
 		fmt.Fprintln(os.Stderr, c.dim(oneLine(said.Speaker+": "+shorten(said.Content, previewLength))))
 	}
 	return err
-}
-
-// lineReader returns a line editor, or plain reading where the terminal cannot show one.
-func (c *conversation) lineReader(ctx context.Context) (func() (string, error), error) {
-	const prompt = "> "
-	if c.json || !isTerminal(os.Stdout) || os.Getenv("TERM") == "dumb" {
-		return func() (string, error) { return c.readLine(ctx, prompt) }, nil
-	}
-	// The brain is the only history, so that what is forgotten there is gone from here too.
-	const maxLength, limit = 2000, 200
-	earlier, err := c.client.UserHistory(ctx, c.thread.Scope, maxLength, limit)
-	history := readline.NewInMemoryHistory()
-	for _, line := range slices.Backward(earlier) {
-		_, failed := history.Write(printable(line))
-		err = errors.Join(err, failed)
-	}
-
-	reports, typed, failed := reportsCursor()
-	err = errors.Join(err, failed)
-	editor := readline.NewShell(inputrc.WithApp("hexis"))
-	editor.Keys.Feed(false, []rune(typed)...)
-	editor.History.Add("history", history)
-	editor.Prompt.Primary(func() string { return c.bold(prompt) })
-	editor.AcceptMultiline = func(line []rune) bool { return !strings.HasSuffix(string(line), `\`) }
-	editor.PasteTransformer = printable
-	for name, on := range map[string]bool{
-		"enable-bracketed-paste": true,
-		"cursor-position-probe":  reports,
-		// Otherwise what is typed outside ASCII is read as Alt keys.
-		"convert-meta": false, "input-meta": true, "output-meta": true,
-	} {
-		err = errors.Join(err, editor.Config.Set(name, on))
-	}
-	input := int(os.Stdin.Fd())
-	cooked, failed := term.GetState(input)
-
-	return func() (string, error) {
-		line, err := interruptible(ctx, editor.Readline)
-		if ctx.Err() != nil { // the editor was abandoned, so it cannot restore the terminal itself
-			c.printf("\x1b[?2004l\r\n")
-			err = errors.Join(err, term.Restore(input, cooked))
-		}
-		return strings.ReplaceAll(line, "\\\n", "\n"), err
-	}, errors.Join(err, failed)
 }
 
 // respond acts on one line. A failure is shown, and the conversation goes on.

@@ -65,7 +65,7 @@ func (g *goalList) addCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "add TITLE", Short: "Give the agent a goal", Args: cobra.MinimumNArgs(1)}
 	cmd.Flags().StringVar(&goal.Priority, "priority", "active", priorities)
 	cmd.Flags().StringVar(&goal.Parent, "parent", "", "the `ID` of the goal that it is a step towards")
-	cmd.Flags().StringVar(&goal.Due, "due", "", "a time such as 2027-05-01T18:00, or a date, which means the end of that day")
+	cmd.Flags().StringVar(&goal.Due, "due", "", `a time such as 2027-05-01T18:00, or a day such as 2027-05-01 or "next friday", which means its end`)
 	cmd.Flags().StringVar(&goal.Description, "description", "", "more about it")
 	cmd.RunE = g.withMemory(func(ctx context.Context, client *memory.Client, args []string) error {
 		goal.Title, goal.Scope = strings.Join(args, " "), g.scope

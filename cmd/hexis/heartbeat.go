@@ -49,9 +49,11 @@ func (a *app) describeHeartbeat(p heartbeat.State) [][]string {
 	case p.State == "running":
 		state = fmt.Sprintf("beat %d is under way", p.Running)
 	case p.State == "paused" && p.PauseReason != "":
-		state = fmt.Sprintf("paused: “%s” %s", shorten(p.PauseReason, 200), p.Hint)
+		state = fmt.Sprintf("paused: “%s” %s", shorten(p.PauseReason, 200), a.onThisBrain(p.Hint))
 	case p.Obstacle != "":
-		state = p.Obstacle + ". " + p.Hint
+		state = p.Obstacle + ". " + a.onThisBrain(p.Hint)
+	case !p.HasNews:
+		state += ", if anything is new by then"
 	}
 	rows := [][]string{{"Heartbeat", state}}
 	if p.Failures > 0 {
@@ -90,27 +92,13 @@ func (a *app) showHeartbeat(ctx context.Context, _ *memory.Client, _ []string) (
 			rows = append(rows, []string{"Beats", fmt.Sprintf("%d, the last at %s (see `%s`)", found.Beats, showTime(found.LastAt, a.zone), a.command("heartbeat log"))})
 		}
 		if found.UnreadMessages > 0 {
-			rows = append(rows, []string{"Unread", count(found.UnreadMessages, "message waits", "messages wait") + " for the next beat"})
+			rows = append(rows, []string{"Unread", count(found.UnreadMessages, "message of yours waits", "messages of yours wait") + " for an answer"})
 		}
 		for _, r := range found.Reminders {
-			rows = append(rows, a.describeReminder(r))
+			rows = append(rows, []string{reminderKind(r), a.reminderTime(r) + ": " + shorten(r.Content, 80)})
 		}
 		a.table(nil, rows)
 	})
-}
-
-func (a *app) describeReminder(r heartbeat.Reminder) []string {
-	kind, when := "Reminder", "due now"
-	if r.IsTask {
-		kind = "Task"
-	}
-	if !r.NextAt.IsZero() {
-		when = showTime(r.NextAt, a.zone)
-	}
-	if r.Repeats != "" {
-		when += ", " + r.Repeats
-	}
-	return []string{kind, when + ": " + shorten(r.Content, 80)}
 }
 
 // describeDrives puts the strongest first.
@@ -129,7 +117,7 @@ func (a *app) pauseHeartbeat(ctx context.Context, _ *memory.Client, args []strin
 	if err != nil {
 		return err
 	}
-	if err := a.heartbeat().Pause(ctx, reason); err != nil {
+	if err := a.heartbeat().PauseAtScreen(ctx, reason, "cli"); err != nil {
 		return err
 	}
 	p, err := a.heartbeat().State(ctx)
@@ -163,7 +151,7 @@ func runBeatCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "run",
 		Short: "Run a beat now, and watch it",
-		Long:  "Run a beat now, or join the one that is under way, and watch it. Ctrl+C leaves it running. It exits with 1 unless the beat is done.",
+		Long:  "Run a beat now, even during a chat, or join the one that is under way, and watch it.\nCtrl+C leaves it running. It exits with 1 unless the beat is done.",
 		Args:  cobra.NoArgs,
 		RunE: a.withMemory(func(ctx context.Context, _ *memory.Client, _ []string) error {
 			id, err := a.heartbeat().Run(ctx)

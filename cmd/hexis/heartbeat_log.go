@@ -97,7 +97,10 @@ func (a *app) describeBeat(b heartbeat.Beat) []string {
 		if b.EnergySpent > 0 {
 			spent = fmt.Sprintf("Spent %s, leaving %s", showEnergy(b.EnergySpent), showEnergy(b.EnergyBefore-b.EnergySpent))
 		}
-		lines = append(lines, a.dim(fmt.Sprintf("  %s. Felt %s.", spent, b.Mood)))
+		if b.Mood != "" {
+			spent += ". Felt " + b.Mood
+		}
+		lines = append(lines, a.dim("  "+spent+"."))
 	case "failed", "interrupted":
 		lines = append(lines, "  "+a.bold(capitalised(b.State)+":")+" "+oneLine(b.Cause))
 	}

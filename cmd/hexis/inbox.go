@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -68,12 +69,16 @@ func (a *app) deliverMessages(ctx context.Context, agent, scope, via string) (sh
 }
 
 func (a *app) showMessages(agent string, messages []heartbeat.Message) error {
-	return a.emit(messages, func() {
-		for _, m := range messages {
-			title := cmp.Or(messageTitles[m.Origin], oneLine(agent))
-			a.printf("%s %s\n  %s\n\n", a.bold(title), a.dim(showTime(m.CreatedAt, a.zone)), strings.ReplaceAll(printable(m.Message), "\n", "\n  "))
-		}
-	})
+	return a.emit(messages, func() { a.printf("%s", a.describeMessages(agent, messages)) })
+}
+
+func (a *app) describeMessages(agent string, messages []heartbeat.Message) string {
+	var text strings.Builder
+	for _, m := range messages {
+		title := cmp.Or(messageTitles[m.Origin], oneLine(agent))
+		fmt.Fprintf(&text, "%s %s\n  %s\n\n", a.bold(title), a.dim(showTime(m.CreatedAt, a.zone)), strings.ReplaceAll(printable(m.Message), "\n", "\n  "))
+	}
+	return text.String()
 }
 
 func (a *app) sendMessage(ctx context.Context, scope string, args []string) error {
@@ -95,7 +100,7 @@ func (a *app) sendMessage(ctx context.Context, scope string, args []string) erro
 		case scope != memory.DefaultScope:
 			a.note("It is stored, but the heartbeat reads only the scope %s.", memory.DefaultScope)
 		case state.Obstacle != "":
-			a.note("The agent cannot read it yet: %s. %s", state.Obstacle, state.Hint)
+			a.note("The agent cannot read it yet: %s. %s", state.Obstacle, a.onThisBrain(state.Hint))
 		default:
 			a.note("Any answer will be in: %s", a.command("inbox"))
 		}

@@ -63,7 +63,9 @@ func (a *app) report(err error) int {
 	} else if !a.started {
 		failure.Code, failure.Hint = db.CodeInvalid, "See `hexis help`."
 	}
-	a.printError(failure)
+	shown := *failure
+	shown.Hint = a.withBrainFlag(failure.Hint)
+	a.printError(&shown)
 
 	switch failure.Code {
 	case db.CodeInvalid:

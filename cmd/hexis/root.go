@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -33,7 +34,8 @@ var commands = []struct {
 		ingestCommand, mapCommand, scopesCommand, threadsCommand, sqlCommand, mcpCommand, hookCommand,
 	}},
 	{"The agent:", commandList{
-		initCommand, consentCommand, chatCommand, heartbeatCommand, goalsCommand, inboxCommand, channelsCommand, toolsCommand, skillsCommand, usageCommand,
+		initCommand, consentCommand, chatCommand, heartbeatCommand, goalsCommand, remindersCommand, inboxCommand,
+		channelsCommand, toolsCommand, skillsCommand, usageCommand,
 	}},
 	{manageHeading, commandList{
 		brainCommand, configCommand, keyCommand, embeddingCommand, jobsCommand, dsnCommand, backupCommand, restoreCommand, exportCommand, importCommand,
@@ -195,6 +197,22 @@ func (a *app) command(rest string) string {
 		return "hexis " + rest
 	}
 	return "hexis --brain " + a.brain + " " + rest
+}
+
+// brainCommands matches the start of a command in a hint, if --brain changes what it acts on.
+var brainCommands = regexp.MustCompile("`hexis (init|consent|heartbeat|inbox|config|jobs|embedding|channels|tools|revise|forget)\\b")
+
+// onThisBrain rewrites the commands in a hint from the brain, which does not know how it was reached.
+func (a *app) onThisBrain(hint string) string {
+	return brainCommands.ReplaceAllStringFunc(hint, func(found string) string { return "`" + a.command(strings.TrimPrefix(found, "`hexis ")) })
+}
+
+// withBrainFlag keeps a hint's words, which scripts may match, and says if its commands need --brain.
+func (a *app) withBrainFlag(hint string) string {
+	if a.json || a.onThisBrain(hint) == hint {
+		return hint
+	}
+	return hint + " Add --brain " + a.brain + " to act on this brain."
 }
 
 func (a *app) close() {

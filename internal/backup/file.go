@@ -54,7 +54,7 @@ type Manifest struct {
 	LeftOut []string `json:"left_out,omitempty"` // the user's tables and views that are not in it
 }
 
-// Counts are the rows of a backup, with earlier versions and archived memories.
+// Counts are what a backup holds. Memories are counted as `hexis status` counts them, without those that are forgotten.
 type Counts struct {
 	Memories int `json:"memories"`
 	Edges    int `json:"edges"`

@@ -25,7 +25,7 @@ SELECT jsonb_build_object(
     'postgres', current_setting('server_version_num')::int / 10000,
     'vector_schema', (SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'vector'),
     'counts', jsonb_build_object(
-        'memories', (SELECT count(*) FROM hexis.memories),
+        'memories', (SELECT count(*) FROM hexis.memories WHERE archived_at IS NULL),
         'edges', (SELECT count(*) FROM hexis.edges),
         'messages', (SELECT count(*) FROM hexis.messages)),
     'schemas', ARRAY(SELECT '"' || replace(nspname, '"', '""') || '"' FROM schemas),

@@ -9,21 +9,21 @@ import (
 	"hexis/db"
 )
 
-// RemindersToolset is the tools with which a chat sets things for later.
+// RemindersToolset is the tools with which the agent sets things for later.
 const RemindersToolset = "reminders"
 
 func init() {
 	register(
 		New(Spec{
-			Name: "set_reminder", Toolset: RemindersToolset, Surfaces: Chat,
+			Name: "set_reminder", Toolset: RemindersToolset, Surfaces: Agent,
 			Description: "Send the user a reminder later, once or repeatedly. With task, you are woken to do it yourself instead.",
 		}, setReminder),
 		New(Spec{
-			Name: "list_reminders", Toolset: RemindersToolset, Surfaces: Chat, ReadOnly: true,
+			Name: "list_reminders", Toolset: RemindersToolset, Surfaces: Agent, ReadOnly: true,
 			Description: "List the reminders and tasks to come.",
 		}, listReminders),
 		New(Spec{
-			Name: "cancel_reminder", Toolset: RemindersToolset, Surfaces: Chat, Destructive: true,
+			Name: "cancel_reminder", Toolset: RemindersToolset, Surfaces: Agent, Destructive: true,
 			Description: "Cancel a reminder or task.",
 		}, cancelReminder),
 	)
@@ -31,7 +31,7 @@ func init() {
 
 type setReminderInput struct {
 	Text      string   `json:"text"`
-	At        string   `json:"at,omitempty" jsonschema:"The first time, by the user's clock: 2025-03-31T14:30"`
+	At        string   `json:"at,omitempty" jsonschema:"The first time, by the user's clock: 2025-03-31T14:30, or 18:00 for the next"`
 	InMinutes int      `json:"in_minutes,omitempty" jsonschema:"Instead of at"`
 	Every     string   `json:"every,omitempty" jsonschema:"day, 2 weeks, 6 hours..."`
 	Weekdays  []string `json:"weekdays,omitempty" jsonschema:"mon, tue..."`
@@ -51,10 +51,13 @@ func setReminder(ctx context.Context, call *Call, in setReminderInput) (reminder
 		return reminder{}, db.Invalid("Give either at or in_minutes.", "a reminder needs one time")
 	}
 	id, err := db.Value[uuid.UUID](ctx, call.DB, `
-		SELECT create_reminder($1, coalesce(hexis.user_time($2, $4), hexis.now() + $3::float * interval '1 minute'), $4,
+		SELECT create_reminder($1, coalesce(hexis.coming_time($2, $4), hexis.now() + $3::float * interval '1 minute'), $4,
 		                       jsonb_build_object('every', nullif($5, ''), 'weekdays', $6::text[], 'task', $7::boolean,
 		                                          'cites', hexis.quoted_in_turn($8, $1)))`,
 		in.Text, in.At, in.InMinutes, call.Scope, in.Every, in.Weekdays, in.Task, call.Turn)
+	if err == nil && call.Surface == Heartbeat {
+		err = db.Run(ctx, call.DB, `SELECT hexis.vet_beats_reminder($1)`, id)
+	}
 	if err != nil {
 		return reminder{}, err
 	}
@@ -90,7 +93,7 @@ func (c *Call) reminders(ctx context.Context, id *uuid.UUID) ([]reminder, error)
 }
 
 type cancelReminderInput struct {
-	ID uuid.UUID `json:"id"`
+	ID string `json:"id"`
 }
 
 type cancelReminderOutput struct {
@@ -98,5 +101,6 @@ type cancelReminderOutput struct {
 }
 
 func cancelReminder(ctx context.Context, call *Call, in cancelReminderInput) (cancelReminderOutput, error) {
-	return cancelReminderOutput{Cancelled: in.ID}, db.Run(ctx, call.DB, `SELECT cancel_reminder($1)`, in.ID)
+	id, err := db.Value[uuid.UUID](ctx, call.DB, `SELECT id FROM hexis.resolve_reminder($1, $2) AS id, cancel_reminder(id)`, in.ID, call.Scope)
+	return cancelReminderOutput{Cancelled: id}, err
 }

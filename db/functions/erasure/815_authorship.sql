@@ -55,6 +55,10 @@ END $$;
 CREATE OR REPLACE FUNCTION hexis.is_agents_reminder(p_key bigint) RETURNS boolean
 LANGUAGE sql STABLE AS $$
     SELECT EXISTS (SELECT FROM hexis.reminder_sources JOIN hexis.messages USING (memory_key) WHERE reminder_key = p_key)
+        OR EXISTS (SELECT FROM hexis.reminders AS r,
+                        LATERAL (SELECT * FROM hexis.beats WHERE started_at <= r.created_at ORDER BY started_at DESC LIMIT 1) AS b
+                   JOIN hexis.beat_steps AS s ON s.beat_id = b.id
+                   WHERE r.key = p_key AND s.action = 'set_reminder' AND r.created_at BETWEEN s.created_at AND coalesce(b.ended_at, 'infinity'))
 $$;
 
 -- Looks a scope up by key. With a join, the planner might read all of the scope's memories.

@@ -8,7 +8,7 @@
 --   mark_delivered    records that it arrived
 --   take_messages     returns pending messages and marks them as delivered, for a user who is at the screen
 --
--- An incoming message is stored by receive_message. It stays unread until a beat that read it has finished or replied.
+-- An incoming message is stored by receive_message. It stays unread until a beat has answered it.
 
 -- Brings the periodic job forward to now. That job relays the outbox, and opens a beat if one is due.
 CREATE OR REPLACE FUNCTION hexis.hasten_tick() RETURNS void
@@ -105,8 +105,8 @@ BEGIN
     IF v_message.delivered_at IS NOT NULL THEN
         RETURN false;
     ELSIF v_message.origin IN ('outreach', 'reply', 'reminder') THEN
-        v_note := public.remember('You sent this message: ' || left(v_message.message, 1000), 'episodic', v_message.scope,
-                                  p_options => '{"expires_in": "6 hours"}');
+        v_note := public.remember(CASE v_message.origin WHEN 'reminder' THEN 'A reminder went off: ' ELSE 'You sent this message: ' END
+                                  || left(v_message.message, 1000), 'episodic', v_message.scope, p_options => '{"expires_in": "6 hours"}');
     END IF;
     UPDATE hexis.outbox
     SET delivered_at = hexis.now(), delivered_via = hexis.check_name('via', p_via), retry_at = NULL, last_error = NULL,
@@ -131,6 +131,14 @@ END $$;
 COMMENT ON FUNCTION public.fail_delivery IS
     'Records why a message could not be delivered. It stays pending, and if it has a channel waits for p_retry_after, or else twice as long each time.';
 
+-- The keys of the messages to show a scope's user who is at the screen.
+CREATE OR REPLACE FUNCTION hexis.waiting_messages(p_scope text) RETURNS SETOF bigint
+LANGUAGE sql STABLE AS $$
+    SELECT key FROM hexis.outbox
+    WHERE delivered_at IS NULL AND scope = p_scope AND origin <> 'public'
+      AND (origin <> 'answer' OR last_error IS NOT NULL)  -- leave a channel's chat reply to that channel, unless it failed
+$$;
+
 CREATE OR REPLACE FUNCTION public.take_messages(p_via text, p_scope text DEFAULT 'default') RETURNS SETOF public.outbox
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -138,8 +146,7 @@ DECLARE
 BEGIN
     PERFORM hexis.check_writable(p_scope);
     v_ids := ARRAY(
-        SELECT id FROM hexis.outbox WHERE delivered_at IS NULL AND scope = p_scope AND origin <> 'public'
-          AND (origin <> 'answer' OR last_error IS NOT NULL)  -- leave a channel's chat reply to that channel, unless it failed
+        SELECT id FROM hexis.outbox WHERE delivered_at IS NULL AND key IN (SELECT hexis.waiting_messages(p_scope))
         ORDER BY key FOR NO KEY UPDATE SKIP LOCKED);
     PERFORM public.mark_delivered(id, p_via) FROM unnest(v_ids) AS id;
     RETURN QUERY SELECT * FROM public.outbox WHERE id = ANY (v_ids) ORDER BY position;

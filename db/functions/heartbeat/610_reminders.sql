@@ -113,6 +113,22 @@ LANGUAGE sql STABLE AS $$
     WHERE r.scope = p_scope AND (r.next_at IS NOT NULL OR r.is_due)
 $$;
 
+-- The id of the scope's reminder that a reference stands for: its whole id, or the first eight digits.
+CREATE OR REPLACE FUNCTION hexis.resolve_reminder(p_reference text, p_scope text) RETURNS uuid
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    v_digits text := translate(lower(p_reference), '-#[] ', '');
+    v_ids    uuid[] := ARRAY(
+        SELECT id FROM hexis.reminders
+        WHERE scope = p_scope AND (next_at IS NOT NULL OR is_due) AND length(v_digits) >= 8 AND starts_with(replace(id::text, '-', ''), v_digits));
+BEGIN
+    IF cardinality(v_ids) <> 1 THEN
+        PERFORM hexis.fail('not_found', format('%s with the id %s is still to come', CASE WHEN v_ids = '{}' THEN 'no reminder' ELSE 'more than one reminder' END,
+                                               hexis.shown(p_reference)), 'List the reminders to find its id.');
+    END IF;
+    RETURN v_ids[1];
+END $$;
+
 CREATE OR REPLACE FUNCTION public.cancel_reminder(p_id uuid) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN

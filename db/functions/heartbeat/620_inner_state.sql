@@ -52,7 +52,7 @@ $$;
 CREATE OR REPLACE FUNCTION hexis.mood_name(p_valence float, p_arousal float) RETURNS text
 LANGUAGE sql IMMUTABLE STRICT AS $$
     SELECT CASE
-        WHEN p_valence >= 0.2 THEN CASE WHEN p_arousal >= 0.4 THEN 'elated' ELSE 'content' END
+        WHEN p_valence >= 0.2 THEN CASE WHEN p_valence >= 0.6 AND p_arousal >= 0.4 THEN 'elated' ELSE 'content' END
         WHEN p_valence <= -0.2 THEN CASE WHEN p_arousal >= 0.4 THEN 'frustrated' ELSE 'low' END
         WHEN p_arousal >= 0.4 THEN 'alert'
         ELSE 'calm'
@@ -78,7 +78,7 @@ BEGIN
         ('resolve_contradiction', 'coherence',  0.5,   0.1,   0),
         ('reach_out_user',        'connection', 0.3,   0.05,  0.1),
         ('reach_out_public',      'connection', 0.2,   0.05,  0.2),
-        ('heard_from_user',       'connection', 0.5,   0.2,   0.2),
+        ('heard_from_user',       'connection', 0.5,   0.1,   0.05),
         ('goal_progress',         'competence', 0.15,  0.08,  0.05),
         ('goal_completed',        'competence', 0.6,   0.35,  0.25),
         ('goal_abandoned',        NULL,         0,     -0.15, 0),
@@ -109,12 +109,20 @@ LANGUAGE sql AS $$
     UPDATE hexis.heartbeat SET goal_event_key = last FROM (SELECT max(key) FROM hexis.goal_events) AS e (last) WHERE last > goal_event_key;
 $$;
 
+-- The drives that are strong enough to be noticed.
+CREATE OR REPLACE FUNCTION hexis.strong_drives() RETURNS SETOF public.drives
+LANGUAGE sql STABLE AS $$ SELECT * FROM public.drives WHERE level >= 0.8 $$;
+
 -- The inner state as the model reads it.
 CREATE OR REPLACE FUNCTION hexis.describe_inner_state() RETURNS text
 LANGUAGE sql STABLE AS $$
-    SELECT format(E'Energy: %s of %s; %s return each hour.\nMood: %s.\nDrives (0 is satisfied, 1 is urgent): %s.\n',
+    SELECT format(E'Energy: %s of %s; %s return each hour.\nMood: %s.\nDrives (0 is satisfied, 1 is strong): %s.\n%s',
                   energy, hexis.setting('heartbeat.max_energy'), hexis.setting('heartbeat.energy_per_hour'),
                   hexis.mood_name(mood.valence, mood.arousal),
-                  (SELECT string_agg(name || ' ' || round(level::numeric, 1), ', ' ORDER BY level DESC, name) FROM public.drives))
+                  (SELECT string_agg(name || ' ' || round(level::numeric, 1), ', ' ORDER BY level DESC, name) FROM public.drives),
+                  (SELECT 'You feel like ' || string_agg(urge, ', or ' ORDER BY level DESC, name) || E'.\n'
+                   FROM hexis.strong_drives()
+                   JOIN (VALUES ('curiosity', 'looking into something'), ('coherence', 'reflecting'), ('connection', 'getting in touch'),
+                                ('competence', 'working on a goal'), ('rest', 'resting')) AS urges (name, urge) USING (name)))
     FROM hexis.heartbeat, hexis.mood() AS mood
 $$;

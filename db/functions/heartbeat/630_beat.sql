@@ -1,6 +1,6 @@
 -- The life of a beat, as package heartbeat drives it.
 --
---   tick, open_beat     -> deciding     energy returns
+--   tick, open_beat     -> deciding     if anything is new (625_news.sql); energy returns
 --   brief_beat                          observe and orient (640_briefing.sql)
 --   record_reply        -> acting       the model has chosen an action; or -> done, if it only spoke
 --   record_action       -> deciding     with the action's effect and its charge; or -> done, or -> confirming
@@ -38,18 +38,18 @@ BEGIN
         RETURN QUERY SELECT * FROM hexis.model_obstacle('heartbeat');
     ELSIF NOT (hexis.model_for('heartbeat')).supports_tools THEN
         RETURN QUERY VALUES ('no_tools', 'the model cannot call tools', 'Choose one that can with `hexis init --for heartbeat`.');
-    ELSIF public.is_chatting('default') THEN
+    ELSIF public.is_chatting('default') AND (hexis.running_beat()).is_asked IS NOT TRUE THEN
         RETURN QUERY VALUES ('chatting', 'the heartbeat waits while you are chatting',
                              format('It resumes %s seconds after the last turn (chat.presence_seconds).', hexis.setting('chat.presence_seconds')));
     END IF;
 END $$;
 
--- After a failure the wait doubles from five minutes to six hours. A message or a task cuts the usual wait short.
+-- After a failure the wait doubles from five minutes to six hours. A new message or a task cuts the usual wait short.
 CREATE OR REPLACE FUNCTION hexis.next_beat_at() RETURNS timestamptz
 LANGUAGE sql STABLE AS $$
     SELECT CASE
         WHEN failures > 0 THEN waiting_since + least(interval '5 minutes' * 2 ^ least(failures - 1, 20), '6 hours')
-        WHEN EXISTS (SELECT FROM public.inbox WHERE read_at IS NULL AND scope = 'default') OR EXISTS (SELECT FROM hexis.reminders WHERE is_due)
+        WHEN EXISTS (SELECT FROM hexis.open_notes() WHERE passes = 0) OR EXISTS (SELECT FROM hexis.reminders WHERE is_due)
             THEN coalesce((SELECT ended_at + '30 seconds' FROM hexis.beats ORDER BY id DESC LIMIT 1), waiting_since, hexis.now())
         ELSE coalesce(waiting_since, hexis.now()) + interval '1 minute' * hexis.setting_number('heartbeat.interval_minutes')
     END
@@ -72,19 +72,34 @@ BEGIN
     RETURN v_id;
 END $$;
 
-CREATE OR REPLACE FUNCTION public.run_heartbeat() RETURNS jsonb
+CREATE OR REPLACE FUNCTION hexis.start_beat(p_is_asked boolean) RETURNS jsonb
 LANGUAGE plpgsql AS $$
 DECLARE
     v_id bigint;
 BEGIN
     PERFORM hexis.check_unconfined('run the heartbeat');
     PERFORM FROM hexis.heartbeat FOR NO KEY UPDATE;
-    IF EXISTS (SELECT FROM hexis.beat_obstacle()) OR (hexis.running_beat()).id IS NOT NULL THEN
+    IF EXISTS (SELECT FROM hexis.beat_obstacle() WHERE code <> 'chatting' OR NOT p_is_asked) THEN
         RETURN NULL;
     END IF;
-    v_id := hexis.open_beat('deciding');
-    RETURN jsonb_build_object('heartbeat_id', v_id, 'energy', (SELECT energy FROM hexis.heartbeat));
+    v_id := CASE WHEN (hexis.running_beat()).id IS NULL THEN hexis.open_beat('deciding') END;
+    IF p_is_asked THEN
+        UPDATE hexis.beats SET is_asked = true WHERE ended_at IS NULL;
+        -- A beat that was waiting for a chat to end goes on now.
+        UPDATE hexis.jobs SET run_at = hexis.now()
+        WHERE id IN (SELECT id FROM hexis.jobs WHERE kind = 'heartbeat' AND state = 'queued' AND run_at > hexis.now() FOR UPDATE SKIP LOCKED);
+        PERFORM hexis.wake_workers() WHERE FOUND;
+    END IF;
+    RETURN CASE WHEN v_id IS NOT NULL THEN jsonb_build_object('heartbeat_id', v_id, 'energy', (SELECT energy FROM hexis.heartbeat)) END;
 END $$;
+
+CREATE OR REPLACE FUNCTION public.run_heartbeat_now() RETURNS jsonb
+LANGUAGE sql AS $$ SELECT hexis.start_beat(p_is_asked => true) $$;
+COMMENT ON FUNCTION public.run_heartbeat_now IS
+    'As run_heartbeat, for a beat that the user asks for: it does not wait for a chat to end. If one is running, that one stops waiting.';
+
+CREATE OR REPLACE FUNCTION public.run_heartbeat() RETURNS jsonb
+LANGUAGE sql AS $$ SELECT hexis.start_beat(p_is_asked => false) $$;
 COMMENT ON FUNCTION public.run_heartbeat IS
     'Opens a beat now, queues its model call, and returns its heartbeat_id and energy. It returns NULL while one is running, or when heartbeat_state names an obstacle.';
 
@@ -102,7 +117,13 @@ BEGIN
     PERFORM hexis.fire_reminders();
 
     IF v_beat.id IS NULL THEN
-        PERFORM public.run_heartbeat() WHERE hexis.next_beat_at() <= hexis.now() AND NOT EXISTS (SELECT FROM hexis.beat_obstacle());
+        IF hexis.next_beat_at() > hexis.now() OR EXISTS (SELECT FROM hexis.beat_obstacle()) THEN
+            RETURN;
+        ELSIF hexis.has_news() THEN
+            PERFORM public.run_heartbeat();
+        ELSE
+            UPDATE hexis.heartbeat SET waiting_since = hexis.now();
+        END IF;
     ELSIF NOT EXISTS (SELECT FROM hexis.jobs WHERE kind = 'heartbeat' AND state IN ('queued', 'running')) THEN
         -- The beat's job was parked or lost. Record a failed beat instead, which backs off and is shown in the status.
         PERFORM hexis.fail_beat(v_beat.id, coalesce((SELECT max(cause) FROM hexis.jobs WHERE state = 'parked' AND kind = 'heartbeat'), 'its job was lost'));
@@ -134,7 +155,7 @@ CREATE OR REPLACE FUNCTION hexis.end_beat(p_beat_id bigint, p_state text, p_text
 LANGUAGE plpgsql AS $$
 DECLARE
     v_text text := nullif(left(btrim(p_text, E' \r\n'), 2000), '');
-    -- Unless the beat finished or replied, its messages and tasks are left for the next beat.
+    -- Unless the beat finished or replied, its tasks are left for the next beat.
     v_seen boolean := p_state = 'done' OR EXISTS (SELECT FROM hexis.outbox WHERE beat_id = p_beat_id AND origin = 'reply');
 BEGIN
     PERFORM FROM hexis.heartbeat FOR NO KEY UPDATE;
@@ -155,8 +176,11 @@ BEGIN
     DELETE FROM hexis.beat_sources
     WHERE beat_id = p_beat_id AND NOT is_quoted AND (SELECT scope FROM hexis.memories WHERE key = memory_key) <> 'default';
 
-    UPDATE hexis.inbox SET read_at = CASE WHEN v_seen THEN hexis.now() END, beat_id = CASE WHEN v_seen THEN beat_id END
-    WHERE beat_id = p_beat_id AND read_at IS NULL;
+    -- A message stays until it is answered, unless the user has forbidden answers.
+    UPDATE hexis.inbox AS i SET read_at = hexis.now()
+    WHERE beat_id = p_beat_id AND read_at IS NULL
+      AND (hexis.is_answered(i) OR p_state = 'done' AND hexis.action_obstacle('reach_out_user') IS NOT NULL);
+    UPDATE hexis.inbox SET beat_id = NULL, passes = passes + (p_state = 'done')::int WHERE beat_id = p_beat_id AND read_at IS NULL;
     UPDATE hexis.reminders SET is_due = is_due AND NOT v_seen, beat_id = NULL WHERE beat_id = p_beat_id;
     UPDATE hexis.heartbeat
     SET waiting_since = hexis.now(), failures = CASE p_state WHEN 'done' THEN 0 WHEN 'failed' THEN failures + 1 ELSE failures END;
@@ -187,6 +211,7 @@ BEGIN
 END $$;
 
 -- A reply with no tool call ends a beat that has already tried an action. In any other, the model is told how to act.
+-- Plain words that answer the user never come here as such: the worker makes them a call of reach_out_user.
 CREATE OR REPLACE FUNCTION hexis.record_reply(p_beat_id bigint, p_thought text, p_action text, p_arguments text, p_calls json) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE

@@ -40,8 +40,10 @@ LANGUAGE plpgsql AS $$
 DECLARE
     v_messages record := hexis.brief_section(p_beat_id, 'New messages (answer with reach_out_user)', (
         SELECT jsonb_agg(jsonb_build_object('id', id, 'line', hexis.entry_line(
-                   hexis.local_time(received_at, 'default') || ', ' || left(sender, 20), hexis.excerpt(left(content, 20000), '{}', p_tokens / 3))))
-        FROM (SELECT * FROM public.inbox WHERE read_at IS NULL AND heartbeat_id IS NULL AND scope = 'default' ORDER BY received_at LIMIT 50) AS unread
+                   concat_ws(', ', hexis.local_time(created_at, 'default'), left(speaker, 20), CASE WHEN passes > 0 THEN 'still unanswered' END),
+                   hexis.excerpt(left(content, 20000), '{}', p_tokens / 3))))
+        FROM (SELECT m.*, passes FROM hexis.open_notes() JOIN hexis.memories AS m ON m.key = memory_key
+              WHERE beat_id IS NULL ORDER BY passes, m.key LIMIT 50) AS unread
     ), greatest(p_tokens * 2 / 3, p_tokens / 3 + 70), true);
     v_tasks    record := hexis.brief_section(p_beat_id, 'Tasks that are due now', (
         SELECT jsonb_agg(jsonb_build_object('key', key, 'line', hexis.entry_line(NULL, hexis.excerpt(content, '{}', p_tokens / 4))) ORDER BY fired_at)
@@ -58,7 +60,7 @@ BEGIN
         PERFORM hexis.notice(p_beat_id, format('%s wrote %s', CASE v_taken.speaker WHEN 'user' THEN hexis.user_name() ELSE v_taken.speaker END,
                                                hexis.quoted(v_taken.content)), ARRAY[v_taken.id]);
     END LOOP;
-    PERFORM hexis.feel('heard_from_user') WHERE v_messages.items <> '[]';
+    PERFORM hexis.feel('heard_from_user') WHERE v_messages.items <> '[]' AND EXISTS (SELECT FROM hexis.open_notes() WHERE beat_id = p_beat_id AND passes = 0);
 
     FOR v_taken IN
         UPDATE hexis.reminders AS r SET beat_id = p_beat_id FROM jsonb_to_recordset(v_tasks.items) AS item (key bigint) WHERE r.key = item.key
@@ -69,9 +71,6 @@ BEGIN
     END LOOP;
     RETURN v_messages.text || v_tasks.text;
 END $$;
-
-CREATE OR REPLACE FUNCTION hexis.last_chatted_at() RETURNS timestamptz
-LANGUAGE sql STABLE AS $$ SELECT max(chatted_at) FROM hexis.threads WHERE scope = 'default' AND chatted_at IS NOT NULL $$;
 
 -- The time, the user, the agent's own state, and new messages and tasks. The action `observe` calls this again.
 CREATE OR REPLACE FUNCTION hexis.observe(p_beat_id bigint, p_tokens int) RETURNS text
@@ -115,16 +114,12 @@ LANGUAGE sql STABLE AS $$
     WHERE quotes.is_forgotten IS NOT TRUE
 $$;
 
--- The owner's newest memories since the last beat, except those that the heartbeat wrote and those in the inbox.
 CREATE OR REPLACE FUNCTION hexis.fresh_memory_items(p_since timestamptz) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
-    SELECT jsonb_agg(jsonb_build_object('id', id, 'line', hexis.entry_line(coalesce(speaker, type::text), hexis.clipped(content, 240)))
-                     ORDER BY occurred_at DESC)
-    FROM unnest('{episodic,semantic}'::public.memory_type[]) AS kind (wanted), hexis.make_filter('{default}') AS filter,
-    LATERAL (SELECT * FROM hexis.memories AS m
-             WHERE scope = 'default' AND type = wanted AND occurred_at > p_since AND created_at > p_since AND hexis.is_eligible(m, filter)
-               AND source ->> 'kind' IS DISTINCT FROM 'heartbeat' AND NOT EXISTS (SELECT FROM hexis.inbox WHERE memory_key = m.key)
-             ORDER BY occurred_at DESC LIMIT 6) AS fresh
+    SELECT jsonb_agg(jsonb_build_object('id', id, 'line', hexis.entry_line(
+               hexis.local_time(occurred_at, 'default') || ', ' || coalesce(speaker, type::text), hexis.clipped(content, 200)))
+           ORDER BY occurred_at, key)
+    FROM hexis.fresh_memories(p_since)
 $$;
 
 CREATE OR REPLACE FUNCTION hexis.contradiction_items() RETURNS jsonb
@@ -158,7 +153,7 @@ LANGUAGE sql AS $$
     HAVING count(*) > 0;
 
     SELECT hexis.notice(p_beat_id, format('its need for %s was strong', string_agg(name, ' and ' ORDER BY level DESC, name)))
-    FROM public.drives WHERE level >= 0.8
+    FROM hexis.strong_drives()
     HAVING count(*) > 0;
 $$;
 
@@ -194,8 +189,8 @@ BEGIN
         v_text := v_text || (hexis.brief_section(p_beat_id, 'Goals', hexis.open_goal_items(), v_budget / 6, true)).text;
         v_text := v_text || (hexis.brief_section(p_beat_id, 'Your latest beats and reflections', hexis.recent_record_items(), v_budget / 8)).text;
         SELECT v_text || string_agg(section.text, '' ORDER BY place) INTO v_text
-        FROM (VALUES (1, 'New since your last beat', hexis.fresh_memory_items(v_since), 0.35, true),
-                     (2, 'Memories that bear on this', v_recalled, 0.35, true),
+        FROM (VALUES (1, 'New since your last beat, oldest first', hexis.fresh_memory_items(v_since), 0.4, true),
+                     (2, 'Memories that bear on this', v_recalled, 0.3, true),
                      (3, 'Memories that disagree', hexis.contradiction_items(), 0.2, false),
                      (4, 'What your memories are mostly about', hexis.topic_items(), 0.1, false)) AS parts (place, heading, items, share, ids),
              hexis.brief_section(p_beat_id, heading, parts.items, ((v_budget - hexis.estimate_tokens(v_identity || v_text)) * share)::int, ids) AS section;

@@ -31,6 +31,10 @@ LANGUAGE sql STABLE AS $$
            > (SELECT count(*) FROM hexis.outbox WHERE beat_id = p_beat_id AND origin = 'reply')
 $$;
 
+-- Whether the beat has a message or a task of the user's, or is about to be given one.
+CREATE OR REPLACE FUNCTION hexis.has_request() RETURNS boolean
+LANGUAGE sql STABLE AS $$ SELECT EXISTS (SELECT FROM hexis.open_notes()) OR EXISTS (SELECT FROM hexis.reminders WHERE is_due) $$;
+
 -- Why the beat may not take an action now, or no row if it may.
 CREATE OR REPLACE FUNCTION hexis.action_refusal(p_beat_id bigint, p_action text, p_energy numeric, p_is_lookup boolean)
 RETURNS TABLE (code text, message text, hint text)
@@ -38,6 +42,9 @@ LANGUAGE sql STABLE AS $$
     SELECT 'forbidden', obstacle, 'Choose one of the actions that are offered.'
     FROM hexis.action_obstacle(p_action) AS obstacle
     WHERE obstacle IS NOT NULL
+    UNION ALL
+    SELECT 'refused', 'only the user can ask for that', 'Leave their reminders as they are.'
+    WHERE p_action = 'cancel_reminder' AND NOT hexis.has_request()
     UNION ALL
     SELECT 'refused', format('it costs %s energy, and there is %s', cost, energy), 'Choose something cheaper, or rest.'
     FROM hexis.heartbeat, hexis.action_cost(p_action, p_energy) AS cost
@@ -103,11 +110,26 @@ CREATE OR REPLACE FUNCTION hexis.outreach_obstacle(p_beat_id bigint) RETURNS tex
 LANGUAGE sql STABLE AS $$
     SELECT CASE
         WHEN hexis.owes_reply(p_beat_id) THEN NULL
-        WHEN (hour - since + 24) % 24 < (until - since + 24) % 24 THEN format('it is quiet hours until %s:00', to_char(until, 'FM00'))
+        WHEN hexis.is_quiet_at(hexis.now()) THEN format('it is quiet hours until %s:00', to_char(hexis.setting_number('heartbeat.quiet_until'), 'FM00'))
         ELSE hexis.cooldown_obstacle('reach_out_user')
     END
-    FROM (SELECT extract(hour FROM hexis.now() AT TIME ZONE hexis.time_zone('default'))::int,
-                 hexis.setting_number('heartbeat.quiet_from')::int, hexis.setting_number('heartbeat.quiet_until')::int) AS clock (hour, since, until)
+$$;
+
+-- Whether to describe an action to the model. One that could only be refused is left out, unless the beat has used it.
+CREATE OR REPLACE FUNCTION hexis.is_offered(p_beat_id bigint, p_action text) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT hexis.action_obstacle(p_action) IS NULL AND CASE p_action
+        WHEN 'reach_out_user' THEN hexis.has_request() OR hexis.outreach_obstacle(p_beat_id) IS NULL
+                                   OR EXISTS (SELECT FROM hexis.beat_steps WHERE beat_id = p_beat_id AND action = p_action AND outcome = 'done')
+        WHEN 'cancel_reminder' THEN hexis.has_request()
+        ELSE true END
+$$;
+
+-- Whether plain words from the model would be its answer to the user.
+CREATE OR REPLACE FUNCTION hexis.awaits_answer(p_beat_id bigint) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT hexis.action_obstacle('reach_out_user') IS NULL
+       AND EXISTS (SELECT FROM hexis.open_notes() AS note WHERE beat_id = p_beat_id AND NOT hexis.is_answered(note))
 $$;
 
 -- Sends to the channel and address of the latest message that the beat has taken, if there is one.
@@ -140,6 +162,33 @@ BEGIN
     END IF;
     RETURN (hexis.post_message('public', p_message, p_intent, p_channel => v_channel.name, p_address => v_channel.public_address,
                                p_beat_id => hexis.acting_beat())).id;
+END $$;
+
+-- Reminders
+
+-- Checks a reminder that the running beat has just set, and ties it to the memories whose words it has. Unless the user
+-- has asked the beat for something, it must not be a way round quiet hours and the cooldown, nor a task, which the next
+-- beat would take for the user's request.
+CREATE OR REPLACE FUNCTION hexis.vet_beats_reminder(p_id uuid) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    v_beat_id  bigint := hexis.acting_beat();
+    v_cooldown interval := interval '1 hour' * hexis.setting_number('heartbeat.cooldown_hours');
+    v_set      hexis.reminders := (SELECT r FROM hexis.reminders AS r WHERE id = p_id);
+BEGIN
+    IF NOT hexis.has_request() THEN
+        PERFORM hexis.fail('refused', 'only the user can ask for a task, or for a reminder that repeats', 'Set a single reminder, or a goal.')
+        WHERE v_set.is_task OR v_set.every IS NOT NULL;
+        PERFORM hexis.fail('refused', 'that is in quiet hours', 'Choose a time by day.') WHERE hexis.is_quiet_at(v_set.next_at);
+        PERFORM hexis.fail('refused', format('a reminder that nobody asked for must be %s hours from now, and from any other', hexis.setting('heartbeat.cooldown_hours')),
+                           'Choose another time. list_reminders shows those that are set.')
+        WHERE v_set.next_at < hexis.now() + v_cooldown OR EXISTS (
+            SELECT FROM hexis.reminders
+            WHERE scope = v_set.scope AND key <> v_set.key AND NOT is_task AND next_at > v_set.next_at - v_cooldown AND next_at < v_set.next_at + v_cooldown);
+    END IF;
+    INSERT INTO hexis.reminder_sources (reminder_key, memory_key)
+    SELECT v_set.key, m.key FROM hexis.beat_sources AS s JOIN hexis.memories AS m ON m.key = s.memory_key
+    WHERE s.beat_id = v_beat_id AND m.scope = v_set.scope AND hexis.overlaps(hexis.term_set(v_set.content), hexis.term_set(m.content));
 END $$;
 
 -- Goals

@@ -21,6 +21,13 @@ END $$;
 COMMENT ON FUNCTION public.pause_heartbeat IS
     'Stops the running beat, and starts no more until resume_heartbeat. The reason goes to the outbox. Chat and reminders go on.';
 
+-- A pause whose reason the user has just typed, and so has already read.
+CREATE OR REPLACE FUNCTION hexis.pause_at_screen(p_reason text, p_via text) RETURNS void
+LANGUAGE sql AS $$
+    SELECT public.pause_heartbeat(p_reason);
+    SELECT public.mark_delivered(o.id, p_via) FROM hexis.heartbeat AS h JOIN hexis.outbox AS o ON o.key = h.pause_key;
+$$;
+
 CREATE OR REPLACE FUNCTION public.resume_heartbeat() RETURNS boolean
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -64,6 +71,8 @@ BEGIN
         UPDATE hexis.agents SET ended_at = hexis.now() WHERE id = v_beat.agent_id;
     END IF;
     PERFORM hexis.end_beat(p_beat_id, 'done', p_reason);
+    -- The mood comes from the events before this beat, and would read as a feeling about the end.
+    UPDATE hexis.beats SET valence = NULL, arousal = NULL WHERE id = p_beat_id AND p_is_confirmed;
 END $$;
 
 -- A new agent inherits the memories, but not the consent, mood or drives. `hexis init` gives it its identity.

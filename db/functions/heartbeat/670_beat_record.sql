@@ -83,6 +83,10 @@ BEGIN
                    hexis.quoted_memory(p_out ->> 'kept'), hexis.quoted_memory(p_out ->> 'other'), hexis.clipped(p_in ->> 'reason', 200))
         WHEN p_action = 'reach_out_user' THEN format('wrote to %s: %s', hexis.user_name(), hexis.quoted(p_in ->> 'message'))
         WHEN p_action = 'reach_out_public' THEN 'posted in public: ' || hexis.quoted(p_in ->> 'message')
+        WHEN p_action = 'set_reminder' THEN format('set a %s for %s: %s', CASE WHEN p_out ? 'task' THEN 'task' ELSE 'reminder' END, p_out ->> 'next',
+                                                   hexis.quoted(p_out ->> 'text'))
+        WHEN p_action = 'list_reminders' THEN 'looked at ' || hexis.counted(p_out -> 'reminders', 'reminder', 'reminders')
+        WHEN p_action = 'cancel_reminder' THEN 'cancelled a reminder'
         WHEN p_action = 'pause_heartbeat' THEN 'paused the heartbeat: ' || hexis.quoted(p_in ->> 'reason')
         WHEN p_action = 'terminate' THEN 'asked to end for good'
     END, 'used ' || p_action);
@@ -153,10 +157,11 @@ SELECT CASE WHEN (hexis.running_beat()).id IS NOT NULL AND obstacle.code IS DIST
        (SELECT count(*) FROM hexis.outbox WHERE delivered_at IS NULL AND scope = 'default' AND origin <> 'public') AS waiting_messages,
        (SELECT count(*) FROM public.inbox WHERE read_at IS NULL AND scope = 'default') AS unread_messages,
        hexis.setting_bool('outbox.paused') AS is_delivery_paused, hexis.setting_bool('channels.paused') AS are_channels_paused,
-       (SELECT last_error FROM hexis.outbox WHERE delivered_at IS NULL AND last_error IS NOT NULL ORDER BY key DESC LIMIT 1) AS delivery_error
+       (SELECT last_error FROM hexis.outbox WHERE delivered_at IS NULL AND last_error IS NOT NULL ORDER BY key DESC LIMIT 1) AS delivery_error,
+       hexis.has_news() AS has_news
 FROM hexis.heartbeat AS h
 CROSS JOIN hexis.mood() AS mood
 LEFT JOIN hexis.beat_obstacle() AS obstacle ON true
 LEFT JOIN (SELECT started_at FROM hexis.beats ORDER BY id DESC LIMIT 1) AS latest ON true;
 COMMENT ON VIEW public.heartbeat_state IS
-    'One row: the heartbeat now. Its state is waiting, running or failing, or else an obstacle: unconfigured, no_model, no_consent, no_tools, chatting, paused or terminated. Change it with run_heartbeat, pause_heartbeat and resume_heartbeat.';
+    'One row: the heartbeat now. Its state is waiting, running or failing, or else an obstacle: unconfigured, no_model, no_consent, no_tools, chatting, paused or terminated. Unless has_news, the next beat is passed over. Change it with run_heartbeat, pause_heartbeat and resume_heartbeat.';

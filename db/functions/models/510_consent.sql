@@ -40,7 +40,7 @@ BEGIN
     IF v_model.model IS NULL THEN
         RETURN QUERY VALUES ('no_model', 'no language model has been chosen', format('Choose one with %s.', v_command));
     ELSIF hexis.current_agent() IS NULL THEN
-        RETURN QUERY VALUES ('no_consent', 'this brain''s agent has ended', 'Its memories can still be recalled.');
+        RETURN QUERY VALUES ('no_consent', 'this brain''s agent has ended', 'Its memories can still be recalled, and `hexis init` offers a new agent.');
     ELSIF v_decision IS DISTINCT FROM 'consent' THEN
         RETURN QUERY VALUES ('no_consent', format('%s (%s) %s', v_model.model, v_model.provider, CASE v_decision
             WHEN 'decline' THEN 'has declined to be the agent'

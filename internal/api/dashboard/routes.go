@@ -20,6 +20,7 @@ import (
 
 const (
 	prefix     = "/api/internal/dashboard/"
+	via        = "dashboard"
 	searchHits = 30
 	hitLength  = 400 // in characters, as in hexis.memory_card
 )
@@ -41,6 +42,10 @@ type arguments struct {
 	Priority    string      `json:"priority"`
 	WithSources bool        `json:"with_sources"`
 	Expect      string      `json:"expect"`
+	At          string      `json:"at"`
+	Every       string      `json:"every"`
+	Weekdays    []string    `json:"weekdays"`
+	Task        bool        `json:"task"`
 }
 
 // A call is one request's arguments, and the clients of its brain.
@@ -67,6 +72,8 @@ var routes = map[string]func(c call) (any, error){
 	"GET heartbeat": func(c call) (any, error) { return c.page(`hexis.dashboard_heartbeat()`) },
 	"GET beats":     func(c call) (any, error) { return c.page(`hexis.dashboard_beats($1)`, c.Before) },
 	"GET identity":  func(c call) (any, error) { return c.page(`hexis.dashboard_identity()`) },
+	"GET reminders": func(c call) (any, error) { return c.heartbeat.Reminders(c.ctx, c.Scope) },
+	"GET waiting":   func(c call) (any, error) { return c.heartbeat.Waiting(c.ctx, c.Scope) },
 	"GET memories": func(c call) (any, error) {
 		return c.page(`hexis.dashboard_memories($1, nullif($2, ''), hexis.user_as_of($3, $1), $4, nullif($5, ''))`, c.Scope, c.Type, c.AsOf, c.Forgotten, c.After)
 	},
@@ -81,12 +88,18 @@ var routes = map[string]func(c call) (any, error){
 	"POST memories/{id}/preview-erasure": func(c call) (any, error) { return c.memory.PreviewErasure(c.ctx, c.erasure()) },
 	"POST memories/{id}/erase":           func(c call) (any, error) { return c.memory.Erase(c.ctx, c.erasure()) },
 
-	"POST jobs/retry":       func(c call) (any, error) { return worker.NewClient(c.brain).RetryParked(c.ctx, "") },
-	"POST heartbeat/run":    func(c call) (any, error) { return c.heartbeat.Run(c.ctx) },
-	"POST heartbeat/pause":  func(c call) (any, error) { return nil, c.heartbeat.Pause(c.ctx, "Paused from the dashboard.") },
+	"POST jobs/retry":    func(c call) (any, error) { return worker.NewClient(c.brain).RetryParked(c.ctx, "") },
+	"POST heartbeat/run": func(c call) (any, error) { return c.heartbeat.Run(c.ctx) },
+	"POST heartbeat/pause": func(c call) (any, error) {
+		return nil, c.heartbeat.PauseAtScreen(c.ctx, "Paused from the dashboard.", via)
+	},
 	"POST heartbeat/resume": func(c call) (any, error) { return c.heartbeat.Resume(c.ctx) },
 	"POST inbox":            func(c call) (any, error) { return c.heartbeat.Send(c.ctx, memory.DefaultScope, c.Content) },
-	"POST outbox/{id}/read": func(c call) (any, error) { return nil, c.heartbeat.MarkDelivered(c.ctx, *c.ID, "dashboard") },
+	"POST outbox/{id}/read": func(c call) (any, error) { return nil, c.heartbeat.MarkDelivered(c.ctx, *c.ID, via) },
+	"POST reminders": func(c call) (any, error) {
+		return c.heartbeat.SetReminder(c.ctx, c.Scope, heartbeat.NewReminder{Content: c.Content, At: c.At, Every: c.Every, Weekdays: c.Weekdays, IsTask: c.Task})
+	},
+	"POST reminders/{id}/cancel": func(c call) (any, error) { return c.heartbeat.CancelReminder(c.ctx, c.Scope, c.ID.String()) },
 	"POST goals": func(c call) (any, error) {
 		return c.memory.CreateGoal(c.ctx, memory.NewGoal{Title: c.Title, Scope: memory.DefaultScope, Source: "user_request"})
 	},
