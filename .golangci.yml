@@ -58,28 +58,28 @@ linters:
           deny: *upwards
         services:
           list-mode: lax
-          files: ["${base-path}/internal/llm/**", "${base-path}/consent/**", "${base-path}/internal/embed/**", "${base-path}/internal/ingest/**", "${base-path}/internal/backup/**", "${base-path}/internal/stack/**", "${base-path}/ops/**", "!$test", "!**/*test/*.go"]
-          allow: [hexis/internal/version, hexis/internal/retry, hexis/internal/text, hexis/internal/home, hexis/internal/transport, hexis/db, hexis/memory, hexis/worker, hexis/internal/llm, hexis/consent, hexis/internal/embed, hexis/internal/ingest, hexis/internal/backup, hexis/internal/stack, hexis/ops]
+          files: ["${base-path}/internal/llm/**", "${base-path}/consent/**", "${base-path}/internal/embed/**", "${base-path}/internal/ingest/**", "${base-path}/document/**", "${base-path}/internal/backup/**", "${base-path}/internal/stack/**", "${base-path}/ops/**", "!$test", "!**/*test/*.go"]
+          allow: [hexis/internal/version, hexis/internal/retry, hexis/internal/text, hexis/internal/home, hexis/internal/transport, hexis/db, hexis/memory, hexis/worker, hexis/internal/llm, hexis/consent, hexis/internal/embed, hexis/internal/ingest, hexis/document, hexis/internal/backup, hexis/internal/stack, hexis/ops]
           deny: *upwards
         tools:
           list-mode: lax
           files: ["${base-path}/internal/tools/**", "!$test", "!**/*test/*.go"]
-          allow: [hexis/internal/version, hexis/internal/retry, hexis/internal/text, hexis/internal/home, hexis/internal/transport, hexis/db, hexis/memory, hexis/worker, hexis/internal/llm, hexis/consent, hexis/internal/embed, hexis/internal/ingest, hexis/internal/backup, hexis/internal/stack, hexis/ops, hexis/internal/tools]
+          allow: [hexis/internal/version, hexis/internal/retry, hexis/internal/text, hexis/internal/home, hexis/internal/transport, hexis/db, hexis/memory, hexis/worker, hexis/internal/llm, hexis/consent, hexis/internal/embed, hexis/internal/ingest, hexis/document, hexis/internal/backup, hexis/internal/stack, hexis/ops, hexis/internal/tools]
           deny: *upwards
         agent:
           list-mode: lax
           files: ["${base-path}/internal/agent/**", "!$test", "!**/*test/*.go"]
-          allow: [hexis/internal/version, hexis/internal/retry, hexis/internal/text, hexis/internal/home, hexis/internal/transport, hexis/db, hexis/memory, hexis/worker, hexis/internal/llm, hexis/consent, hexis/internal/embed, hexis/internal/ingest, hexis/internal/backup, hexis/internal/stack, hexis/ops, hexis/internal/tools, hexis/internal/agent]
+          allow: [hexis/internal/version, hexis/internal/retry, hexis/internal/text, hexis/internal/home, hexis/internal/transport, hexis/db, hexis/memory, hexis/worker, hexis/internal/llm, hexis/consent, hexis/internal/embed, hexis/internal/ingest, hexis/document, hexis/internal/backup, hexis/internal/stack, hexis/ops, hexis/internal/tools, hexis/internal/agent]
           deny: *upwards
         autonomy:
           list-mode: lax
           files: ["${base-path}/heartbeat/**", "${base-path}/internal/channels/**", "!$test", "!**/*test/*.go"]
-          allow: [hexis/internal/version, hexis/internal/retry, hexis/internal/text, hexis/internal/home, hexis/internal/transport, hexis/db, hexis/memory, hexis/worker, hexis/internal/llm, hexis/consent, hexis/internal/embed, hexis/internal/ingest, hexis/internal/backup, hexis/internal/stack, hexis/ops, hexis/internal/tools, hexis/internal/agent, hexis/heartbeat, hexis/internal/channels]
+          allow: [hexis/internal/version, hexis/internal/retry, hexis/internal/text, hexis/internal/home, hexis/internal/transport, hexis/db, hexis/memory, hexis/worker, hexis/internal/llm, hexis/consent, hexis/internal/embed, hexis/internal/ingest, hexis/document, hexis/internal/backup, hexis/internal/stack, hexis/ops, hexis/internal/tools, hexis/internal/agent, hexis/heartbeat, hexis/internal/channels]
           deny: *upwards
         api:
           list-mode: lax
           files: ["${base-path}/internal/api/**", "!$test", "!**/*test/*.go"]
-          allow: [hexis/internal/version, hexis/internal/retry, hexis/internal/text, hexis/internal/home, hexis/internal/transport, hexis/db, hexis/memory, hexis/worker, hexis/internal/llm, hexis/consent, hexis/internal/embed, hexis/internal/ingest, hexis/internal/backup, hexis/internal/stack, hexis/ops, hexis/internal/tools, hexis/internal/agent, hexis/heartbeat, hexis/internal/channels, hexis/internal/api]
+          allow: [hexis/internal/version, hexis/internal/retry, hexis/internal/text, hexis/internal/home, hexis/internal/transport, hexis/db, hexis/memory, hexis/worker, hexis/internal/llm, hexis/consent, hexis/internal/embed, hexis/internal/ingest, hexis/document, hexis/internal/backup, hexis/internal/stack, hexis/ops, hexis/internal/tools, hexis/internal/agent, hexis/heartbeat, hexis/internal/channels, hexis/internal/api]
           deny: *upwards
         cli:
           files: ["${base-path}/cmd/hexis/*.go", "!${base-path}/cmd/hexis/sql.go"]

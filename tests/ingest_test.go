@@ -112,6 +112,9 @@ Files: 2 stored, 0 unchanged, 10 skipped, 2 failed. Chunks: 2 added, 0 kept, 0 s
 
 	assert.Equal(t, 1, runIngest(s, filepath.Join(src, "build")).Stored, "what is asked for by name is not ignored")
 	assert.Equal(t, 1, runIngest(s, filepath.Join(src, ".env")).Skipped)
+	named := s.Run("ingest", filepath.Join(src, "photo.jpg"), filepath.Join(src, "empty.md"))
+	assert.Equal(t, 1, named.Code)
+	assert.Regexp(t, `Failed: .*photo.jpg: it is a picture .*\nFailed: .*empty.md: it has no text`, named.Stdout)
 	require.NoError(t, os.WriteFile(filepath.Join(src, "z.txt"), nil, 0o644))
 	assert.Equal(t, 1, runIngest(s, filepath.Join(src, "z.txt")).Superseded)
 }
@@ -124,7 +127,7 @@ func TestIngestStandardInput(t *testing.T) {
 	runIngest(s.WithInput("a;b\nx;y\n"), "--name", "stock.csv")
 	assert.Equal(t, 1, runIngest(s.WithInput("a;b\nx;z\n"), "--name", "stock.csv").Superseded)
 	assert.Equal(t, 1, countOf(t, s, "read_document('stock.csv') WHERE text = E'a: x; b: z\\n'"))
-	for _, wrong := range [][]string{{"--format", "rtf"}, {"--encoding", "klingon"}, {"--since", "lately"}, {"--list", "a"}, {"--forget"}} {
+	for _, wrong := range [][]string{{"--format", "wpd"}, {"--encoding", "klingon"}, {"--since", "lately"}, {"--list", "a"}, {"--forget"}} {
 		assert.Equal(t, 2, s.Run(append([]string{"ingest"}, wrong...)...).Code, wrong)
 	}
 }

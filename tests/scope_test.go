@@ -148,7 +148,7 @@ func (w walk) request(t *testing.T, method, path string, described describedRout
 		id = "t"
 	}
 	route = strings.ToUpper(method) + " " + strings.NewReplacer("{scope}", cmp.Or(w.scope, "ann"), "{id}", id, "{type}", "user", "{name}", cmp.Or(w.scope, "ann")).Replace(path)
-	if described.RequestBody == nil || path == "/mcp" {
+	if described.RequestBody == nil || path == "/mcp" || method == "put" && strings.Contains(path, "/documents/") {
 		if w.scope != "" && !strings.Contains(path, "{scope}") {
 			route += "?scope=" + w.scope
 		} else if path == "/api/v1/erasure" {
@@ -156,6 +156,8 @@ func (w walk) request(t *testing.T, method, path string, described describedRout
 		}
 		if path == "/mcp" {
 			body = `{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "recall", "arguments": {"query": "vault code"}}}`
+		} else if described.RequestBody != nil {
+			body = "A file about the vault code"
 		}
 		return route, body
 	}

@@ -20,7 +20,6 @@ import (
 	"hexis/internal/ingest"
 	"hexis/internal/ingest/format"
 	"hexis/internal/ingest/project"
-	"hexis/internal/text"
 	"hexis/memory"
 )
 
@@ -73,6 +72,7 @@ what git ignores, hidden files, binaries and keys. It exits with 1 if a file fai
 	flags.StringVarP(&given.Scope, "scope", "s", "", `where to store it; "auto" is this git repository's (default "default", or that of --project)`)
 	flags.StringVar(&given.Format, "format", "", "read every file as one of: "+strings.Join(format.Names(), ", "))
 	flags.StringVar(&given.Encoding, "encoding", "", "for text that is neither Unicode nor Windows-1252, such as shift_jis")
+	flags.StringVar(&given.DateOrder, "date-order", "", "dmy, mdy or ymd, for a chat whose dates could be read in more than one way")
 	flags.StringVar(&given.name, "name", "", "what to call standard input, such as notes.md; using it again replaces that document")
 	flags.StringVar(&given.since, "since", "", "only files and conversations that are newer than a date, or an age such as 7d")
 	flags.StringVar(&given.project, "project", "", "only the Claude Code sessions of the repository that holds this folder")
@@ -85,11 +85,8 @@ what git ignores, hidden files, binaries and keys. It exits with 1 if a file fai
 
 // resolve checks the flags, and works out the options that follow from them.
 func (f *ingestFlags) resolve(ctx context.Context, client *memory.Client) (err error) {
-	if f.Format != "" && !slices.Contains(format.Names(), f.Format) {
-		return db.Invalid("Choose from: "+strings.Join(format.Names(), ", ")+".", "there is no format called %q", f.Format)
-	}
-	if f.Encoding != "" && !text.IsEncoding(f.Encoding) {
-		return db.Invalid("Use its name on the web, such as shift_jis, gbk, koi8-r or macintosh.", "there is no encoding called %q", f.Encoding)
+	if err := f.Check(); err != nil {
+		return err
 	}
 	if f.project != "" || f.Scope == mcp.AutoScope {
 		found, err := project.Find(cmp.Or(f.project, "."))

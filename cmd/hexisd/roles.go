@@ -75,6 +75,7 @@ func setUpAPI(_ context.Context, d *daemon) error {
 	d.server.HandleMCP(registry)
 	d.server.HandleMemories()
 	d.server.HandleThreads()
+	d.server.HandleDocuments()
 	proxy.Handle(d.server, d.gate)
 	mem0.Handle(d.server)
 	return dashboard.Mount(d.server, d.brains)

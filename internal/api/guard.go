@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"fmt"
 	"mime"
 	"net/http"
@@ -11,7 +12,7 @@ import (
 	"hexis/internal/home"
 )
 
-// MaxBodyBytes is the most that a request may carry.
+// MaxBodyBytes is the most JSON that a request may carry.
 const MaxBodyBytes = 32 << 20
 
 // checkCaller keeps web pages out. Hexis has no login, and a page can reach it from the user's browser either directly,
@@ -41,10 +42,14 @@ func hostname(host string) string { return (&url.URL{Host: host}).Hostname() }
 
 // checkBody insists on JSON, which a page's form cannot send, and caps the body.
 func checkBody(w http.ResponseWriter, r *http.Request, doc Doc) error {
-	if r.ContentLength > MaxBodyBytes {
-		return &http.MaxBytesError{Limit: MaxBodyBytes}
+	limit := cmp.Or(doc.MaxFileBytes, MaxBodyBytes)
+	if r.ContentLength > limit {
+		return &http.MaxBytesError{Limit: limit}
 	}
-	r.Body = http.MaxBytesReader(w, r.Body, MaxBodyBytes)
+	r.Body = http.MaxBytesReader(w, r.Body, limit)
+	if doc.MaxFileBytes > 0 {
+		return checkFile(r)
+	}
 	switch r.Method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions:
 		return nil
@@ -57,6 +62,15 @@ func checkBody(w http.ResponseWriter, r *http.Request, doc Doc) error {
 	if mediaType, _, err := mime.ParseMediaType(contentType); err != nil || mediaType != "application/json" {
 		return &Error{http.StatusUnsupportedMediaType, "unsupported_media_type",
 			fmt.Sprintf("the content type %.200q is not JSON", contentType), "Send the header Content-Type: application/json."}
+	}
+	return nil
+}
+
+// checkFile takes any type, as a page's form cannot PUT. A form's envelope would be stored as if it were the file.
+func checkFile(r *http.Request) error {
+	if strings.HasPrefix(strings.ToLower(r.Header.Get("Content-Type")), "multipart/form-data") {
+		return &Error{http.StatusUnsupportedMediaType, "unsupported_media_type", "the body is a form",
+			"Send the file itself as the body, as `curl -T FILE URL` does."}
 	}
 	return nil
 }

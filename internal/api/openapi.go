@@ -25,6 +25,8 @@ type Doc struct {
 	Response    *jsonschema.Schema // nil if the answer is never JSON
 	// Access says how the route learns its scope. Without it, the route is the owner's alone.
 	Access *Access
+	// MaxFileBytes is set for a route whose body is a file, of any type, in place of JSON.
+	MaxFileBytes int64
 	// ReadOnly marks a POST that changes nothing.
 	ReadOnly bool
 	// TakesAnyQuery keeps a route of release 0.1.0 from refusing the parameters that it ignored then.
@@ -135,7 +137,7 @@ func (d Doc) operation(method, path string) operation {
 	if d.Access != nil {
 		header(ScopeHeader, "Confines the request to this scope. A reverse proxy sets it")
 	}
-	if method != http.MethodGet && !d.ReadOnly && strings.HasPrefix(path, "/api/") {
+	if method != http.MethodGet && !d.ReadOnly && d.MaxFileBytes == 0 && strings.HasPrefix(path, "/api/") {
 		header(IdempotencyHeader, "With one, a retry within a day changes nothing")
 	}
 	for _, match := range pathParameter.FindAllStringSubmatch(path, -1) {
@@ -146,6 +148,9 @@ func (d Doc) operation(method, path string) operation {
 	}
 	if d.Request != nil {
 		op.RequestBody = &payload{Required: true, Content: map[string]media{jsonType: {d.Request}}}
+	}
+	if d.MaxFileBytes > 0 {
+		op.RequestBody = &payload{Required: true, Content: map[string]media{"application/octet-stream": {&jsonschema.Schema{Type: "string", Format: "binary"}}}}
 	}
 	if d.Response != nil {
 		success.Content[jsonType] = media{d.Response}

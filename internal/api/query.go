@@ -1,10 +1,13 @@
 package api
 
 import (
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"hexis/db"
 )
@@ -47,3 +50,15 @@ func queryFlag(r *http.Request, name string) (bool, error) {
 	}
 	return flag, nil
 }
+
+// queryCursor returns the name that a page begins after, or "" for the first.
+func queryCursor(r *http.Request) (string, error) {
+	cursor := r.URL.Query().Get("cursor")
+	after, err := base64.RawURLEncoding.DecodeString(cursor)
+	if err != nil || !utf8.Valid(after) || slices.Contains(after, 0) {
+		return "", db.Invalid("Give the next_cursor of the page before.", "%.60q is not a cursor", cursor)
+	}
+	return string(after), nil
+}
+
+func cursorAfter(name string) *string { return new(base64.RawURLEncoding.EncodeToString([]byte(name))) }

@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"encoding/base64"
 	"net/http"
 
 	"hexis/db"
@@ -41,14 +40,14 @@ func listScopes(r *http.Request, brain db.Querier) (list scopeList, err error) {
 		list.Scopes, err = client.Scopes(r.Context())
 		return list, err
 	}
-	after, err := base64.RawURLEncoding.DecodeString(cursor)
+	after, err := queryCursor(r)
 	if err != nil {
-		return list, db.Invalid("Give the next_cursor of the page before.", "%.60q is not a cursor", cursor)
+		return list, err
 	}
 	limit = cmp.Or(limit, mostInPage)
-	if list.Scopes, err = client.ScopesAfter(r.Context(), string(after), limit+1); len(list.Scopes) > limit {
+	if list.Scopes, err = client.ScopesAfter(r.Context(), after, limit+1); len(list.Scopes) > limit {
 		list.Scopes = list.Scopes[:limit]
-		list.NextCursor = new(base64.RawURLEncoding.EncodeToString([]byte(list.Scopes[limit-1].Scope)))
+		list.NextCursor = cursorAfter(list.Scopes[limit-1].Scope)
 	}
 	return list, err
 }

@@ -28,6 +28,12 @@ func List(ctx context.Context, querier db.Querier, scope string) ([]Document, er
 	return pgx.CollectRows(rows, pgx.RowToStructByName[Document])
 }
 
+// ListAfter returns a page of them: the first whose names come after a name.
+func ListAfter(ctx context.Context, querier db.Querier, scope, after string, limit int) ([]Document, error) {
+	rows, _ := querier.Query(ctx, `SELECT * FROM list_documents(ARRAY[$1]) WHERE name COLLATE "C" > $2 ORDER BY name COLLATE "C" LIMIT $3`, scope, after, limit)
+	return pgx.CollectRows(rows, pgx.RowToStructByName[Document])
+}
+
 // Find returns the names of the documents that came from a file or folder, which may be gone, or else of the one
 // with that name.
 func Find(ctx context.Context, querier db.Querier, scope, nameOrPath string) ([]string, error) {

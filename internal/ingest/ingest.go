@@ -5,7 +5,6 @@ package ingest
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -21,10 +20,12 @@ import (
 // Options are the choices of one run. Only Scope is required.
 type Options struct {
 	Scope    string
-	Format   string    // one of format.Names
-	Encoding string    // of files that have no byte-order mark
-	Since    time.Time // only files changed, and conversations carried on, since then
-	Project  string    // only the Claude Code sessions that ran in the project with this scope
+	Format   string // one of format.Names
+	Encoding string // of files that have no byte-order mark
+	// DateOrder is one of format.DateOrders, for a chat whose dates do not tell.
+	DateOrder string
+	Since     time.Time // only files changed, and conversations carried on, since then
+	Project   string    // only the Claude Code sessions that ran in the project with this scope
 	// Progress is told how many of a file's chunks have been stored.
 	Progress func(path string, done, total int)
 }
@@ -50,6 +51,8 @@ type Result struct {
 	Added      int      `json:"chunks_added"`
 	Kept       int      `json:"chunks_kept"`
 	Superseded int      `json:"chunks_superseded"`
+
+	cause string // why a skipped file yields nothing
 }
 
 // Ingester stores files one at a time. A fault in a file is a Result; an error, such as a lost brain, ends the run.
@@ -94,6 +97,8 @@ func (in *Ingester) Path(ctx context.Context, path string, report func(Result)) 
 	case format.IsKeyFile(path) || format.IsKeyFile(resolved):
 		return visit(path, errKeyFile)
 	}
+	reportAny := report
+	report = func(result Result) { reportAny(in.asNamed(result)) }
 	return visit(resolved, nil)
 }
 
@@ -102,6 +107,9 @@ func refusal(path string, reason error) Result {
 	result := Result{Path: path, Status: Failed}
 	if _, isSkip := errors.AsType[format.SkipError](reason); isSkip {
 		result.Status = Skipped
+	}
+	if unread, ok := errors.AsType[*format.UnreadError](reason); ok {
+		result.cause = unread.Cause
 	}
 	if failure, ok := errors.AsType[*fs.PathError](reason); ok && failure.Path == path {
 		reason = failure.Err
@@ -139,23 +147,4 @@ func labelOf(path string) string {
 		}
 	}
 	return filepath.ToSlash(filepath.Join(filepath.Base(folder), filepath.Base(path)))
-}
-
-// Stream ingests what a pipe gives. Without a name the document is named by its content, and so is never replaced.
-func (in *Ingester) Stream(ctx context.Context, name string, stream io.Reader) (Result, error) {
-	spool, err := os.CreateTemp("", "hexis-ingest-")
-	if err != nil {
-		return Result{}, fmt.Errorf("make room for standard input: %w", err)
-	}
-	// Unlink the file at once, so that a crash cannot leave the text behind. Windows refuses that while it is open.
-	if os.Remove(spool.Name()) != nil {
-		defer os.Remove(spool.Name())
-	}
-	defer spool.Close()
-
-	size, err := io.Copy(spool, io.LimitReader(stream, format.MaxFileBytes+1))
-	if err != nil {
-		return Result{}, fmt.Errorf("read standard input: %w", err)
-	}
-	return in.store(ctx, origin{name: name, label: name, data: io.NewSectionReader(spool, 0, size)})
 }

@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
+	"time"
 
 	"hexis/db"
 	"hexis/internal/ingest/format"
+	"hexis/memory"
 )
 
 // batchSize is how many chunks a transaction stores, and so the most that an interruption undoes.
@@ -21,7 +24,8 @@ type origin struct {
 
 func (in *Ingester) store(ctx context.Context, from origin) (Result, error) {
 	path := cmp.Or(from.name, "standard input")
-	source := format.Source{Name: from.name, Data: from.data, Format: in.options.Format, Encoding: in.options.Encoding}
+	source := format.Source{Name: from.name, Data: from.data, Format: in.options.Format, Encoding: in.options.Encoding, DateOrder: in.options.DateOrder}
+	source.Zone = sync.OnceValues(func() (*time.Location, error) { return memory.New(in.db).TimeZoneIn(ctx, in.options.Scope) })
 	var found survey
 	if err := in.reader.Read(ctx, source, &found); err != nil {
 		return refusal(path, err), ctx.Err()
@@ -88,7 +92,7 @@ func (w *writer) call(result any, sql string, args ...any) error {
 
 // plan chooses the documents to write. If every one is skipped, its error says why.
 func (w *writer) plan(documents []surveyed) error {
-	var reason error = errEmpty
+	reason := format.ErrEmpty
 	w.documents = make([]*surveyed, len(documents))
 	for i := range documents {
 		document := &documents[i]

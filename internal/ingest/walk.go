@@ -25,7 +25,6 @@ const (
 	errLink       format.SkipError = "a symbolic link"
 	errSpecial    format.SkipError = "not a regular file"
 	errGenerated  format.SkipError = "generated or third-party"
-	errEmpty      format.SkipError = "has no text"
 	errTooOld     format.SkipError = "older than --since"
 	errOtherPlace format.SkipError = "not a session of --project"
 )

@@ -51,10 +51,16 @@ export declare class Hexis {
     }): Promise<Out.Context>;
     /** Lists a scope's threads, the last begun first. */
     threads(options: Reading): Listing<Out.Thread>;
+    /** Stores a file as `hexis ingest` does. The name's extension suggests the format, and the same name again replaces it. */
+    upload(name: string, content: In.FileContent, options: Reading & In.UploadOptions): Promise<Out.Upload>;
+    /** Lists a scope's documents, by name. */
+    documents(options: Reading): Listing<Out.StoredDocument>;
     /** Deletes a memory for good, with all its versions. */
     erase(id: string, options: Writing & In.ErasureOptions & In.Expecting): Promise<Out.Erasure>;
     /** Deletes a thread for good, with what was learned from it alone. */
     eraseThread(thread: string, options: Writing & In.Expecting): Promise<Out.Erasure>;
+    /** Deletes a document for good, with what was learned from it alone. */
+    eraseDocument(name: string, options: Writing & In.Expecting): Promise<Out.Erasure>;
     /** Deletes everything in a scope for good. */
     eraseScope(scope: string, options?: WriteOptions & In.Expecting): Promise<Out.Erasure>;
     /** Says what an erasure would take, and changes nothing. `name` is a memory's id, or the name of a thread or a scope. */

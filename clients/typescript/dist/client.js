@@ -1,4 +1,4 @@
-import { checkScope, route } from "./encode.js";
+import { checkScope, encodeFile, route } from "./encode.js";
 import { Listing } from "./listing.js";
 import { Transport } from "./transport.js";
 /** A client of hexisd's HTTP API. It holds no state, so one serves a whole program. */
@@ -81,6 +81,14 @@ export class Hexis {
     threads(options) {
         return this.#list("GET threads", "threads", scoped(options));
     }
+    /** Stores a file as `hexis ingest` does. The name's extension suggests the format, and the same name again replaces it. */
+    async upload(name, content, options) {
+        return this.#http.upload(route `PUT documents/${name}`, encodeFile(content), scoped(options));
+    }
+    /** Lists a scope's documents, by name. */
+    documents(options) {
+        return this.#list("GET documents", "documents", scoped(options));
+    }
     /** Deletes a memory for good, with all its versions. */
     async erase(id, options) {
         return this.#http.write("POST erasure", { ...scoped(options), kind: "memory", name: id });
@@ -88,6 +96,10 @@ export class Hexis {
     /** Deletes a thread for good, with what was learned from it alone. */
     async eraseThread(thread, options) {
         return this.#http.write(route `DELETE threads/${thread}`, scoped(options));
+    }
+    /** Deletes a document for good, with what was learned from it alone. */
+    async eraseDocument(name, options) {
+        return this.#http.write("POST erasure", { ...scoped(options), kind: "document", name });
     }
     /** Deletes everything in a scope for good. */
     async eraseScope(scope, options = {}) {

@@ -13,6 +13,17 @@ export function encodeQuery(fields) {
     }
     return query.size > 0 ? `?${query}` : "";
 }
+const maxFileBytes = 512 * 2 ** 20;
+/** A Blob can be sent again by a retry, which a stream cannot. Any other object would be sent as "[object Object]". */
+export function encodeFile(content) {
+    if (!(typeof content === "string" || content instanceof Blob || content instanceof ArrayBuffer || ArrayBuffer.isView(content))) {
+        throw invalid("the content is not a file's", "Give a Blob, bytes or a string. In Node, fs.openAsBlob(path) opens a file.");
+    }
+    const file = content instanceof Blob ? content : new Blob([content]);
+    if (file.size > maxFileBytes)
+        throw invalid("the file is larger than the limit of 512 MiB", "Split it.");
+    return file;
+}
 /** A template for a method and a path, which escapes each name. */
 export function route(pieces, ...names) {
     return String.raw(pieces, ...names.map(segment));

@@ -152,4 +152,14 @@ export type Expecting = Optional<{
     /** A preview's digest. Nothing is erased if anything else would now go. */
     expect: string;
 }>;
+/** A string is the file's text, and not its path. */
+export type FileContent = Blob | ArrayBuffer | ArrayBufferView | string;
+export interface UploadOptions {
+    /** Such as `csv`, if the name and the content do not tell. */
+    format?: string;
+    /** Such as `shift_jis`, for text that is neither Unicode nor Windows-1252. */
+    encoding?: string;
+    /** For a chat whose dates could be read in more than one way. */
+    date_order?: "dmy" | "mdy" | "ymd";
+}
 export {};

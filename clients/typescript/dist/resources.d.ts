@@ -138,6 +138,31 @@ export interface Context {
     pinned_tokens: number;
     pins_left_out: number;
 }
+export interface Upload {
+    path: string;
+    status: "stored" | "unchanged";
+    /** The names of the documents that it holds. A zip or an export may hold many. */
+    documents: string[];
+    /** What was guessed or left out. */
+    notes?: string[];
+    chunks_added: number;
+    chunks_kept: number;
+    chunks_superseded: number;
+}
+/** A stored file, or one conversation of an export. */
+export interface StoredDocument {
+    scope: string;
+    name: string;
+    /** What citations call it. */
+    label: string;
+    /** The file that it came from. */
+    origin: string;
+    format: string;
+    chunks: number;
+    /** False if it was interrupted: upload it again. */
+    is_complete: boolean;
+    ingested_at: string;
+}
 export type ErasureKind = "memory" | "reminder" | "thread" | "document" | "scope";
 /** What an erasure would take, or took. */
 export interface Erasure {

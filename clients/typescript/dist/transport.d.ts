@@ -26,6 +26,8 @@ export declare class Transport {
     read<T>(route: string, { signal, ...fields }: CallOptions & Record<string, unknown>): Promise<T>;
     /** Every attempt has the same key, so the server carries out only one. */
     write<T>(route: string, { signal, idempotency_key, ...fields }: WriteOptions & Record<string, unknown>): Promise<T>;
+    /** The file is the body, and the fields go in the query. */
+    upload<T>(route: string, file: Blob, { signal, ...fields }: CallOptions & Record<string, unknown>): Promise<T>;
 }
 /** Undefined if the text is not JSON. */
 export declare function parseJson(text: string): unknown;

@@ -4,6 +4,8 @@ const passingStatuses = [429, 502, 503, 504];
 const firstPauseMs = 250;
 const longestPauseMs = 8000;
 const longestRetryAfterSeconds = 60;
+/** The answer comes only when the whole file is stored. */
+const uploadTimeoutMs = 3_600_000;
 export class Transport {
     #url;
     #headers;
@@ -31,11 +33,18 @@ export class Transport {
         headers.set("Idempotency-Key", encodeURIComponent(idempotency_key || crypto.randomUUID()));
         return this.#send(route, fields, headers, signal);
     }
-    async #send(route, fields, headers, signal) {
+    /** The file is the body, and the fields go in the query. */
+    upload(route, file, { signal, ...fields }) {
+        const headers = new Headers(this.#headers);
+        headers.set("Content-Type", "application/octet-stream");
+        return this.#send(route, fields, headers, signal, file);
+    }
+    async #send(route, fields, headers, signal, file) {
         const [method, path] = route.split(" ");
         let url = `${this.#url}/api/v1/${path}`;
         // Following a redirect would turn a POST into a GET, and carry the headers elsewhere.
-        const request = { method, headers, redirect: "manual" };
+        const request = { method, headers, redirect: "manual", ...(file && { body: file }) };
+        const timeout = file ? Math.max(this.#timeout, uploadTimeoutMs) : this.#timeout;
         if (method === "POST" || method === "PATCH") {
             headers.set("Content-Type", "application/json");
             request.body = encodeBody(fields);
@@ -45,7 +54,7 @@ export class Transport {
         }
         for (let attempt = 0;; attempt++) {
             try {
-                return await this.#attempt(url, request, signal);
+                return await this.#attempt(url, request, timeout, signal);
             }
             catch (error) {
                 if (attempt >= this.#retries || !mayPass(error))
@@ -55,11 +64,11 @@ export class Transport {
             }
         }
     }
-    async #attempt(url, request, signal) {
+    async #attempt(url, request, timeout, signal) {
         signal?.throwIfAborted();
         const ending = new AbortController();
         const end = () => ending.abort();
-        const timer = setTimeout(end, this.#timeout);
+        const timer = setTimeout(end, timeout);
         signal?.addEventListener("abort", end);
         let response;
         let text;
@@ -69,7 +78,7 @@ export class Transport {
         }
         catch (cause) {
             signal?.throwIfAborted();
-            throw new HexisError(ending.signal.aborted ? timedOut(this.#url, this.#timeout) : unreachable(this.#url, cause), { cause });
+            throw new HexisError(ending.signal.aborted ? timedOut(this.#url, timeout) : unreachable(this.#url, cause), { cause });
         }
         finally {
             clearTimeout(timer);

@@ -1,4 +1,4 @@
-import { checkScope, route } from "./encode.js";
+import { checkScope, encodeFile, route } from "./encode.js";
 import { Listing } from "./listing.js";
 import type * as In from "./requests.js";
 import type * as Out from "./resources.js";
@@ -107,6 +107,16 @@ export class Hexis {
     return this.#list("GET threads", "threads", scoped(options));
   }
 
+  /** Stores a file as `hexis ingest` does. The name's extension suggests the format, and the same name again replaces it. */
+  async upload(name: string, content: In.FileContent, options: Reading & In.UploadOptions): Promise<Out.Upload> {
+    return this.#http.upload(route`PUT documents/${name}`, encodeFile(content), scoped(options));
+  }
+
+  /** Lists a scope's documents, by name. */
+  documents(options: Reading): Listing<Out.StoredDocument> {
+    return this.#list("GET documents", "documents", scoped(options));
+  }
+
   /** Deletes a memory for good, with all its versions. */
   async erase(id: string, options: Writing & In.ErasureOptions & In.Expecting): Promise<Out.Erasure> {
     return this.#http.write("POST erasure", { ...scoped(options), kind: "memory", name: id });
@@ -115,6 +125,11 @@ export class Hexis {
   /** Deletes a thread for good, with what was learned from it alone. */
   async eraseThread(thread: string, options: Writing & In.Expecting): Promise<Out.Erasure> {
     return this.#http.write(route`DELETE threads/${thread}`, scoped(options));
+  }
+
+  /** Deletes a document for good, with what was learned from it alone. */
+  async eraseDocument(name: string, options: Writing & In.Expecting): Promise<Out.Erasure> {
+    return this.#http.write("POST erasure", { ...scoped(options), kind: "document", name });
   }
 
   /** Deletes everything in a scope for good. */

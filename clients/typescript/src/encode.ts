@@ -2,6 +2,7 @@
 // are refused here.
 
 import { invalid } from "./error.js";
+import type { FileContent } from "./requests.js";
 
 export function encodeBody(fields: object): string {
   refuseUnsetConditions(fields);
@@ -14,6 +15,20 @@ export function encodeQuery(fields: object): string {
     if (value !== null) query.set(name, typeof value === "string" ? value : JSON.stringify(value));
   }
   return query.size > 0 ? `?${query}` : "";
+}
+
+const maxFileBytes = 512 * 2 ** 20;
+
+/** A Blob can be sent again by a retry, which a stream cannot. Any other object would be sent as "[object Object]". */
+export function encodeFile(content: FileContent): Blob {
+  if (
+    !(typeof content === "string" || content instanceof Blob || content instanceof ArrayBuffer || ArrayBuffer.isView(content))
+  ) {
+    throw invalid("the content is not a file's", "Give a Blob, bytes or a string. In Node, fs.openAsBlob(path) opens a file.");
+  }
+  const file = content instanceof Blob ? content : new Blob([content as string | ArrayBuffer]);
+  if (file.size > maxFileBytes) throw invalid("the file is larger than the limit of 512 MiB", "Split it.");
+  return file;
 }
 
 /** A template for a method and a path, which escapes each name. */

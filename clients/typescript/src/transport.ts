@@ -29,6 +29,8 @@ const passingStatuses = [429, 502, 503, 504];
 const firstPauseMs = 250;
 const longestPauseMs = 8000;
 const longestRetryAfterSeconds = 60;
+/** The answer comes only when the whole file is stored. */
+const uploadTimeoutMs = 3_600_000;
 
 export class Transport {
   readonly #url: string;
@@ -60,11 +62,19 @@ export class Transport {
     return this.#send(route, fields, headers, signal);
   }
 
-  async #send<T>(route: string, fields: object, headers: Headers, signal: AbortSignal | undefined): Promise<T> {
+  /** The file is the body, and the fields go in the query. */
+  upload<T>(route: string, file: Blob, { signal, ...fields }: CallOptions & Record<string, unknown>): Promise<T> {
+    const headers = new Headers(this.#headers);
+    headers.set("Content-Type", "application/octet-stream");
+    return this.#send(route, fields, headers, signal, file);
+  }
+
+  async #send<T>(route: string, fields: object, headers: Headers, signal: AbortSignal | undefined, file?: Blob): Promise<T> {
     const [method, path] = route.split(" ") as [string, string];
     let url = `${this.#url}/api/v1/${path}`;
     // Following a redirect would turn a POST into a GET, and carry the headers elsewhere.
-    const request: RequestInit = { method, headers, redirect: "manual" };
+    const request: RequestInit = { method, headers, redirect: "manual", ...(file && { body: file }) };
+    const timeout = file ? Math.max(this.#timeout, uploadTimeoutMs) : this.#timeout;
     if (method === "POST" || method === "PATCH") {
       headers.set("Content-Type", "application/json");
       request.body = encodeBody(fields);
@@ -73,7 +83,7 @@ export class Transport {
     }
     for (let attempt = 0; ; attempt++) {
       try {
-        return await this.#attempt(url, request, signal);
+        return await this.#attempt(url, request, timeout, signal);
       } catch (error) {
         if (attempt >= this.#retries || !mayPass(error)) throw error;
         const backoff = Math.min(firstPauseMs * 2 ** attempt, longestPauseMs);
@@ -82,11 +92,11 @@ export class Transport {
     }
   }
 
-  async #attempt<T>(url: string, request: RequestInit, signal: AbortSignal | undefined): Promise<T> {
+  async #attempt<T>(url: string, request: RequestInit, timeout: number, signal: AbortSignal | undefined): Promise<T> {
     signal?.throwIfAborted();
     const ending = new AbortController();
     const end = () => ending.abort();
-    const timer = setTimeout(end, this.#timeout);
+    const timer = setTimeout(end, timeout);
     signal?.addEventListener("abort", end);
     let response: Response;
     let text: string;
@@ -95,7 +105,7 @@ export class Transport {
       text = await response.text();
     } catch (cause) {
       signal?.throwIfAborted();
-      throw new HexisError(ending.signal.aborted ? timedOut(this.#url, this.#timeout) : unreachable(this.#url, cause), { cause });
+      throw new HexisError(ending.signal.aborted ? timedOut(this.#url, timeout) : unreachable(this.#url, cause), { cause });
     } finally {
       clearTimeout(timer);
       signal?.removeEventListener("abort", end);

@@ -132,3 +132,17 @@ test("an unset variable never widens a request", async () => {
     await assert.rejects(async () => call(), { code: "invalid" }, String(call));
   }
 });
+
+test("a file is uploaded, replaced and erased", async () => {
+  const [scope, name] = ["files", "rotas/café?.csv"];
+  assert.deepEqual((await hexis.upload(name, "day;cook\nMon;Zoë\n", { scope })).documents, [name]);
+  assert.deepEqual(contents(await hexis.memories({ scope }).toArray()), ["day: Mon; cook: Zoë"]);
+  const latin = Buffer.from("day,cook\nMon,Zoë\n", "latin1");
+  assert.equal((await hexis.upload(name, latin, { scope, encoding: "latin1" })).status, "unchanged");
+  assert.equal((await hexis.upload(name, new Blob(["day,cook\nMon,Bo\n"]), { scope })).chunks_superseded, 1);
+  await assert.rejects(hexis.upload("a.docx", "Not Word's", { scope }), { code: "unreadable", status: 422 });
+  await assert.rejects(hexis.upload("a.txt", {} as Blob, { scope }), /not a file's/);
+
+  assert.equal((await hexis.documents({ scope }).toArray())[0]?.format, "csv");
+  assert.equal((await hexis.eraseDocument(name, { scope })).counts.documents, 1);
+});

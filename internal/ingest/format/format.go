@@ -33,12 +33,8 @@ const (
 // ErrTooLarge refuses a file past MaxFileBytes.
 var ErrTooLarge = fmt.Errorf("it is larger than the limit of %d MiB: split it", MaxFileBytes>>20)
 
-// SkipError says why a file is skipped. It is not a failure.
-type SkipError string
-
-func (e SkipError) Error() string { return string(e) }
-
-const errBinary SkipError = "binary"
+// DateOrders are the orders that a date's day, month and year may come in.
+var DateOrders = []string{"dmy", "mdy", "ymd"}
 
 // Source is a file to read.
 type Source struct {
@@ -46,6 +42,10 @@ type Source struct {
 	Data     *io.SectionReader
 	Format   string // one of Names, or empty to tell from the file
 	Encoding string // such as shift_jis, or empty to tell from the file
+	// DateOrder is one of DateOrders, or empty to tell from the file.
+	DateOrder string
+	// Zone is asked for the zone of times that name none. Without it they are in UTC.
+	Zone func() (*time.Location, error)
 }
 
 // Document is a file, or one conversation in it.

@@ -27,14 +27,20 @@ func (f *file) textHead() ([]byte, error) {
 }
 
 func (f *file) decode(raw io.Reader, note func(string)) (io.Reader, error) {
-	decoded := text.NewReader(raw, f.Encoding)
+	bytesAhead := bufio.NewReader(raw)
+	magic, err := bytesAhead.Peek(magicBytes)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	magic = bytes.Clone(magic)
+	decoded := text.NewReader(bytesAhead, f.Encoding)
 	buffered := bufio.NewReaderSize(decoded, headBytes)
 	start, err := buffered.Peek(headBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	if isBinary(start) {
-		return nil, errBinary
+		return nil, binaryError(magic)
 	}
 	return transform.NewReader(buffered, &tidier{decoded: decoded, note: note}), nil
 }

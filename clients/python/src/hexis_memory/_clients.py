@@ -6,12 +6,14 @@ from typing import Any, Literal, Unpack
 from pydantic import BaseModel
 
 from hexis_memory._connection import Awaiting, Blocking
+from hexis_memory._files import File, content_of, name_of
 from hexis_memory._methods import call, listing
 from hexis_memory._paging import PagedRequest, R
 from hexis_memory._request import Request, given
 from hexis_memory.options import Changes, Details, HydrateOptions, ListOptions, NewMemory, Order, RecallOptions
 from hexis_memory.results import (
     Context,
+    Document,
     Erasure,
     Hit,
     Hits,
@@ -23,6 +25,7 @@ from hexis_memory.results import (
     Scope,
     Source,
     Thread,
+    Upload,
     Version,
 )
 
@@ -148,6 +151,31 @@ class Threads:
         return PagedRequest(["threads"], "threads", Thread, _in(scope))
 
 
+class Documents:
+    @call
+    def upload(
+        self,
+        file: File,
+        *,
+        scope: str,
+        name: str | None = None,
+        format: str | None = None,
+        encoding: str | None = None,
+        date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    ) -> Request[Upload]:
+        """Stores a file as `hexis ingest` does: a path, an open file, or bytes with a `name`.
+
+        The name is by default the file's, without its folder. The same name again replaces that document.
+        """
+        query = _in(scope, format=format, encoding=encoding, date_order=date_order)
+        return Request("PUT", ["documents", name or name_of(file)], Upload.model_validate, query, file=content_of(file))
+
+    @listing
+    def documents(self, *, scope: str) -> PagedRequest[Document]:
+        """Lists a scope's documents, by name."""
+        return PagedRequest(["documents"], "documents", Document, _in(scope))
+
+
 class Erasures:
     @call
     def erase(self, id: str, *, scope: str, with_sources: bool = False, expect: str | None = None) -> Request[Erasure]:
@@ -163,6 +191,11 @@ class Erasures:
         return Request("DELETE", ["threads", thread], Erasure.model_validate, _in(scope, expect=expect))
 
     @call
+    def erase_document(self, name: str, *, scope: str, expect: str | None = None) -> Request[Erasure]:
+        """Deletes a document for good, with what was learned from it alone."""
+        return _erase(_in(scope, kind="document", name=name, expect=expect))
+
+    @call
     def erase_scope(self, scope: str, *, expect: str | None = None) -> Request[Erasure]:
         """Deletes everything in a scope for good."""
         return _erase(_in(scope, kind="scope", expect=expect))
@@ -170,22 +203,22 @@ class Erasures:
     @call
     def preview_erasure(
         self,
-        kind: Literal["memory", "thread", "scope"],
+        kind: Literal["memory", "thread", "document", "scope"],
         name: str | None = None,
         *,
         scope: str,
         with_sources: bool = False,
     ) -> Request[Erasure]:
-        """Says what an erasure would take, and changes nothing. `name` is the memory's id or the thread's name."""
+        """Says what an erasure would take, and changes nothing. `name` is a memory's id, or what the rest go by."""
         query = _in(scope, kind=kind, name=name, with_sources=with_sources or None)
         return Request("GET", ["erasure"], Erasure.model_validate, query)
 
 
-class Hexis(Memories, Searches, Threads, Erasures, Blocking):
+class Hexis(Memories, Searches, Threads, Documents, Erasures, Blocking):
     """A client of Hexis. One serves every user, and threads may share it."""
 
 
-class AsyncHexis(Memories, Searches, Threads, Erasures, Awaiting):
+class AsyncHexis(Memories, Searches, Threads, Documents, Erasures, Awaiting):
     """`Hexis` for asyncio. Use it within one event loop."""
 
 

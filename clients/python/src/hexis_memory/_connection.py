@@ -18,6 +18,8 @@ from hexis_memory.errors import UnreachableError
 T = TypeVar("T")
 HTTP = TypeVar("HTTP", httpx2.Client, httpx2.AsyncClient)
 
+_UPLOAD_TIMEOUT = 3600.0  # the answer comes only when the whole file is stored
+
 
 class Connection(Generic[HTTP]):
     _http_type: type[HTTP]
@@ -49,8 +51,11 @@ class Connection(Generic[HTTP]):
 
     def _build(self, request: Request[Any]) -> httpx2.Request:
         """Every try sends this one request, so the server carries out a write once."""
-        headers = self._headers.copy()
-        if request.is_write:
+        headers, timeout = self._headers.copy(), self._timeout
+        if request.file is not None:
+            headers["Content-Type"] = "application/octet-stream"
+            timeout = timeout and max(timeout, _UPLOAD_TIMEOUT)
+        elif request.is_write:
             headers["Idempotency-Key"] = quote(request.idempotency_key or str(uuid.uuid4()))
         return self._http.build_request(
             request.method,
@@ -58,7 +63,7 @@ class Connection(Generic[HTTP]):
             params=request.parameters(),
             content=request.content(),
             headers=headers,
-            timeout=self._timeout,
+            timeout=timeout,
         )
 
     def _pause(self, outcome: Outcome, attempt: int) -> float | None:

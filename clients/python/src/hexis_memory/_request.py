@@ -31,6 +31,7 @@ class Request(Generic[T]):
     body: Mapping[str, Any] | None = None
     idempotency_key: str | None = None
     is_search: bool = False
+    file: bytes | None = None  # in place of `body`
 
     @property
     def is_write(self) -> bool:
@@ -42,8 +43,8 @@ class Request(Generic[T]):
     def parameters(self) -> dict[str, str]:
         return {name: _parameter(value) for name, value in given(self.query).items()}
 
-    def content(self) -> str | None:
-        return None if self.body is None else _to_json(given(self.body))
+    def content(self) -> str | bytes | None:
+        return self.file if self.body is None else _to_json(given(self.body))
 
     def read(self, response: httpx2.Response) -> T:
         try:

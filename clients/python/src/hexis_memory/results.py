@@ -153,6 +153,31 @@ class Context(Result):
     summaries: int
 
 
+class Upload(Result):
+    """`status` is "stored" or "unchanged". `notes` say what was guessed or left out."""
+
+    path: str
+    status: str
+    documents: list[str]
+    notes: list[str] = []
+    chunks_added: int
+    chunks_kept: int
+    chunks_superseded: int
+
+
+class Document(Result):
+    """A stored file, or one conversation of an export. One that is not complete was interrupted."""
+
+    scope: str
+    name: str
+    label: str
+    origin: str
+    format: str
+    chunks: int
+    is_complete: bool
+    ingested_at: datetime
+
+
 class ErasureItem(Result):
     kind: str
     why: str

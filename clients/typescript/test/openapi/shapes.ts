@@ -61,6 +61,7 @@ export type Agreement = [
   None<Unshared<Client.Thread, Item<Answer<paths["/api/v1/threads"]["get"]>["threads"]>>>,
   None<Unshared<Client.Message, Item<Answer<paths["/api/v1/threads/{id}/messages"]["get"]>["messages"]>>>,
   None<Unshared<Client.Context, Answer<paths["/api/v1/threads/{id}/context"]["get"]>>>,
+  None<Unshared<Client.StoredDocument, Item<Answer<paths["/api/v1/documents"]["get"]>["documents"]>>>,
   None<Unshared<Client.Erasure, Erasure>>,
   None<Unshared<Client.Erasure["counts"], Erasure["counts"]>>,
   None<Unshared<Client.ErasureItem, Item<Erasure["goes"]>>>,
