@@ -53,6 +53,23 @@ var categories = map[int]string{1: "multi-hop", 2: "temporal", 3: "open-domain",
 // The published ids include "D8:6; D9:17", "D:11:26" and "D30:05".
 var turnID = regexp.MustCompile(`D:?0*(\d+):0*(\d+)`)
 
+// readDataSets numbers the conversations of several files as one.
+func readDataSets(paths []string) (all []conversation, err error) {
+	for _, path := range paths {
+		data, err := readDataSet(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range data {
+			c.scope = scopeOf(len(all))
+			all = append(all, c)
+		}
+	}
+	return all, nil
+}
+
+func scopeOf(index int) string { return fmt.Sprint("conversation-", index+1) }
+
 func readDataSet(path string) ([]conversation, error) {
 	if path == "" {
 		return nil, errors.New("name a data set: make bench DATA=path")
@@ -79,7 +96,7 @@ func readDataSet(path string) ([]conversation, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s, conversation %d: %w", path, i+1, err)
 		}
-		data = append(data, conversation{fmt.Sprintf("conversation-%d", i+1), turns, entry.questions(turns)})
+		data = append(data, conversation{scopeOf(i), turns, entry.questions(turns)})
 		questions += len(data[i].questions)
 	}
 	if questions == 0 {

@@ -21,6 +21,8 @@ var suites = map[string]suite{
 	"organisation": measureOrganisation,
 	"quality":      measureQuality,
 	"ablation":     measureAblation,
+	"fit":          fitWeights,
+	"index":        measureIndex,
 	"abstention":   measureAbstention,
 	"latency":      measureLatency,
 	"http":         measureHTTP,
@@ -53,7 +55,7 @@ func main() {
 
 func run() (err error) {
 	b := &bench{brains: map[string]*brain{}}
-	path := flag.String("data", "", "a data set in LoCoMo's published format, or a folder of lives")
+	path := flag.String("data", "", "data sets in LoCoMo's published format, with commas between, or a folder of lives")
 	chosen := flag.String("suites", "quality", "what to measure, with commas between: "+namesOf(suites))
 	flag.StringVar(&b.keep, "keep", "", "keep the loaded brains under this name, and reuse them if they are there")
 	flag.StringVar(&b.plot, "plot", "", "also draw the quality figures, in this SVG file")
@@ -64,7 +66,7 @@ func run() (err error) {
 		offered = lifeSuites
 		b.lives, err = readLives(*path)
 	} else {
-		b.data, err = readDataSet(*path)
+		b.data, err = readDataSets(strings.Split(*path, ","))
 	}
 	if err != nil {
 		return err

@@ -89,7 +89,7 @@ func measureMem0(ctx context.Context, b *bench) (err error) {
 		func(_ context.Context, scope, query string) ([]uuid.UUID, error) {
 			return mem0.ask(peerRequest{Scope: scope, Text: query})
 		},
-		recallWith(loaded.Client, false),
+		recallWith(loaded.Client, plain),
 	}
 	for _, c := range b.data {
 		for _, q := range c.questions {

@@ -176,7 +176,7 @@ func (p *pile) measureReconstruction(ctx context.Context) error {
 			if len(warnings) > 0 {
 				return errors.New(warnings[0].Message)
 			}
-			hits, err := recallWith(p.Client, false)(ctx, memory.DefaultScope, cue)
+			hits, err := recallWith(p.Client, plain)(ctx, memory.DefaultScope, cue)
 			if err != nil {
 				return err
 			}

@@ -19,11 +19,14 @@ const allQuestions = "all"
 // search returns a system's ten best memories.
 type search func(ctx context.Context, scope, query string) ([]uuid.UUID, error)
 
-func recallWith(client *memory.Client, keywordOnly bool) search {
+var (
+	plain       = memory.QueryOptions{}
+	keywordOnly = memory.QueryOptions{Embedding: memory.Embedding{KeywordOnly: true}}
+)
+
+func recallWith(client *memory.Client, options memory.QueryOptions) search {
 	return func(ctx context.Context, scope, query string) ([]uuid.UUID, error) {
-		asked := memory.Query{Text: query, Scopes: []string{scope}}
-		asked.Options.KeywordOnly = keywordOnly
-		result, err := client.Recall(ctx, asked)
+		result, err := client.Recall(ctx, memory.Query{Text: query, Scopes: []string{scope}, Options: options})
 		if len(result.Warnings) > 0 {
 			return nil, errors.New(result.Warnings[0].Message)
 		}
@@ -79,7 +82,7 @@ func measureQuality(ctx context.Context, b *bench) error {
 	header := []string{"Questions", "Count", "Hexis", "Hexis, embedder off", "pgvector top-k", "Usual hybrid"}
 	var results []scores
 	for _, find := range []search{
-		recallWith(loaded.Client, false), recallWith(loaded.Client, true), loaded.baseline(vectorBaseline), loaded.baseline(hybridBaseline),
+		recallWith(loaded.Client, plain), recallWith(loaded.Client, keywordOnly), loaded.baseline(vectorBaseline), loaded.baseline(hybridBaseline),
 	} {
 		result, err := loaded.evidenceRecall(ctx, b.data, find)
 		if err != nil {
@@ -111,7 +114,7 @@ func measureAblation(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	whole, err := loaded.evidenceRecall(ctx, b.data, recallWith(loaded.Client, false))
+	whole, err := loaded.evidenceRecall(ctx, b.data, recallWith(loaded.Client, plain))
 	if err != nil {
 		return err
 	}
@@ -126,28 +129,40 @@ func measureAblation(ctx context.Context, b *bench) error {
 		if !isWeight {
 			continue
 		}
-		weight := "0"
+		weight := 0.0
 		if string(setting.Value) == "0" {
-			weight = "0.2"
+			weight = 0.2
 		}
-		changed, err := loaded.recallWeighted(ctx, b.data, setting.Key, weight)
+		changed, err := loaded.recallWeighted(ctx, b.data, weights{signal: weight})
 		if err != nil {
 			return err
 		}
 		change := changed.mean(allQuestions) - whole.mean(allQuestions)
-		rows = append(rows, []string{signal, string(setting.Value) + " to " + weight, percent(changed.mean(allQuestions)), fmt.Sprintf("%+.1f", 100*change)})
+		rows = append(rows, []string{signal, fmt.Sprintf("%s to %g", setting.Value, weight), percent(changed.mean(allQuestions)), fmt.Sprintf("%+.1f", 100*change)})
 	}
 	printTable("Evidence recall@10 with one weight changed", []string{"Signal", "Weight", "recall@10", "Change"}, rows)
 	return nil
 }
 
-func (c *corpus) recallWeighted(ctx context.Context, data []conversation, key, weight string) (result scores, err error) {
-	err = c.rolledBack(ctx, func(tx pgx.Tx) (err error) {
+// weights are values for the settings recall.weight_NAME.
+type weights map[string]float64
+
+// weighted runs work with a client that has those weights.
+func (c *corpus) weighted(ctx context.Context, changed weights, work func(client *memory.Client) error) error {
+	return c.rolledBack(ctx, func(tx pgx.Tx) error {
 		client := memory.New(tx)
-		if err := client.SetConfig(ctx, key, []byte(weight)); err != nil {
-			return err
+		for name, weight := range changed {
+			if err := client.SetConfig(ctx, "recall.weight_"+name, fmt.Append(nil, weight)); err != nil {
+				return err
+			}
 		}
-		result, err = c.evidenceRecall(ctx, data, recallWith(client, false))
+		return work(client)
+	})
+}
+
+func (c *corpus) recallWeighted(ctx context.Context, data []conversation, changed weights) (result scores, err error) {
+	err = c.weighted(ctx, changed, func(client *memory.Client) (err error) {
+		result, err = c.evidenceRecall(ctx, data, recallWith(client, plain))
 		return err
 	})
 	return result, err

@@ -19,8 +19,8 @@ type embedRequest struct {
 	Brain     string   `json:"brain"`
 	Space     int      `json:"space"`
 	TimeoutMS int      `json:"-"`
+	Texts     []string `json:"texts"`
 	Role      string   `json:"role" db:"-"`
-	Texts     []string `json:"texts" db:"-"`
 }
 
 // Embedding holds the options that say how a query gets its vector. Left empty, the brain gets it.
@@ -33,16 +33,23 @@ type Embedding struct {
 // Embed fills in a query's Embedding wherever SQL could not get the vector by
 // itself. If the embedder fails, it falls back to keywords and returns a warning.
 func (c *Client) Embed(ctx context.Context, text string, embedding *Embedding) ([]db.Warning, error) {
+	return c.embed(ctx, text, nil, embedding)
+}
+
+// embed is Embed, of the text that recall would embed in those scopes. With none, it is of the text itself.
+func (c *Client) embed(ctx context.Context, text string, scopes []string, embedding *Embedding) ([]db.Warning, error) {
 	if c.services.DaemonURL == "" || embedding.Vector != nil || embedding.KeywordOnly {
 		return nil, nil
 	}
 	// A replica may be on a machine from which the brain's address for hexisd leads nowhere.
-	needed, err := query(ctx, c, pgx.RowToStructByPos[embedRequest], `SELECT * FROM client_embedding($1)`, c.services.Replica != nil)
+	needed, err := query(ctx, c, pgx.RowToStructByPos[embedRequest], `
+		SELECT *, ARRAY[CASE WHEN $3::text[] IS NULL THEN $2 ELSE text_to_embed($2, $3) END] FROM client_embedding($1)`,
+		c.services.Replica != nil, text, scopes)
 	if err != nil || len(needed) == 0 {
 		return nil, err
 	}
 	request := needed[0]
-	request.Role, request.Texts = "query", []string{text}
+	request.Role = "query"
 	if embedding.Vector, err = request.post(ctx, c.services.DaemonURL+"/api/internal/embed"); err != nil {
 		embedding.KeywordOnly = true
 		return []db.Warning{{
@@ -54,9 +61,11 @@ func (c *Client) Embed(ctx context.Context, text string, embedding *Embedding) (
 	return nil, nil
 }
 
-// embedAndSearch is search after Embed, with the warnings of both.
-func (c *Client) embedAndSearch(ctx context.Context, text string, embedding *Embedding, work func(tx pgx.Tx) error) ([]db.Warning, error) {
-	unembedded, err := c.Embed(ctx, text, embedding)
+// embedAndSearch is search after embed, with the warnings of both.
+func (c *Client) embedAndSearch(
+	ctx context.Context, text string, scopes []string, embedding *Embedding, work func(tx pgx.Tx) error,
+) ([]db.Warning, error) {
+	unembedded, err := c.embed(ctx, text, scopes, embedding)
 	if err != nil {
 		return nil, err
 	}

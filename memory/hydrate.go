@@ -62,7 +62,7 @@ func (c *Client) Hydrate(ctx context.Context, q HydrateQuery) (result Hydration,
 	if err := checkText("the query", q.Text); err != nil {
 		return result, err
 	}
-	warnings, err := c.embedAndSearch(ctx, q.Text, &q.Options.Embedding, func(tx pgx.Tx) error {
+	warnings, err := c.embedAndSearch(ctx, q.Text, orDefault(q.Scopes), &q.Options.Embedding, func(tx pgx.Tx) error {
 		return tx.QueryRow(ctx, `SELECT hydrate($1, $2, nullif($3::text[], '{}'), $4)`,
 			q.Text, cmp.Or(q.TokenBudget, defaultTokenBudget), q.Scopes, q.Options).Scan(&result)
 	})

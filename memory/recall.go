@@ -69,15 +69,20 @@ type Why struct {
 	Shares     map[string]float64 `json:"shares"`               // each signal's part of the score; they add up to 1
 	Strength   float64            `json:"strength"`             // what importance, trust, age and use multiplied it by
 	Speaker    float64            `json:"speaker"`              // under 1 if the query is about another speaker
-	Length     float64            `json:"length"`               // under 1 for a very short turn
+	Length     float64            `json:"length"`               // under 1 for a very short or very long turn
 	Similarity *float64           `json:"similarity,omitempty"` // cosine, where both vectors were known
 	Terms      []string           `json:"terms"`                // the query's terms that it contains
 	Scope      string             `json:"scope"`
 
-	// The two factors are 0 in a citation that was stored before they existed.
-	Statement   float64     `json:"statement,omitempty"`   // under 1 if it seems to be a wish or a plan, or someone else's fact
-	Replacement float64     `json:"replacement,omitempty"` // over 1 if it seems to replace a match, and under 1 if it seems replaced
-	ReplacedBy  []uuid.UUID `json:"replaced_by,omitempty"` // later memories that may make it out of date, oldest first
+	// These factors are 0 in a citation that was stored before they existed.
+	Statement   float64     `json:"statement,omitempty"`    // under 1 if it seems to be a wish or a plan, or someone else's fact
+	Replacement float64     `json:"replacement,omitempty"`  // over 1 if it seems to replace a match, and under 1 if it seems replaced
+	Novelty     float64     `json:"novelty,omitempty"`      // over 1 for a turn with words that were new in its scope
+	Asking      float64     `json:"asking,omitempty"`       // under 1 for a turn that asks
+	FirstPerson float64     `json:"first_person,omitempty"` // over 1 for a turn about its speaker, and under 1 for one about others
+	Detail      float64     `json:"detail,omitempty"`       // over 1 if it has the time or name that the query asks for
+	Deep        float64     `json:"deep,omitempty"`         // under 1 if the cross-encoder prefers another
+	ReplacedBy  []uuid.UUID `json:"replaced_by,omitempty"`  // later memories that may make it out of date, oldest first
 }
 
 // Result is the answer to a Query. With Warnings it is degraded, and whoever shows it should say so.
@@ -96,7 +101,7 @@ func (c *Client) Recall(ctx context.Context, q Query) (result Result, err error)
 			return result, db.Invalid("Choose one of: episodic, semantic, procedural, strategic, worldview, goal.", "%.60q is not a known memory type", kind)
 		}
 	}
-	result.Warnings, err = c.embedAndSearch(ctx, q.Text, &q.Options.Embedding, func(tx pgx.Tx) (err error) {
+	result.Warnings, err = c.embedAndSearch(ctx, q.Text, orDefault(q.Scopes), &q.Options.Embedding, func(tx pgx.Tx) (err error) {
 		rows, _ := tx.Query(ctx, `
 			SELECT memory_id, content, memory_type, score, source, coalesce(speaker, ''), occurred_at, metadata, why
 			FROM recall($1, $2, $3, $4::text[]::memory_type[], $5, $6, $7, $8)`,

@@ -29,7 +29,7 @@ type Guesses struct {
 // guess. text is that memory's content. The client embeds it where Postgres cannot, since a new memory has no vector yet.
 func (c *Client) MayReplace(ctx context.Context, id uuid.UUID, text string) (result Guesses, err error) {
 	var embedding Embedding
-	result.Warnings, err = c.embedAndSearch(ctx, fmt.Sprintf("%.8000s", text), &embedding, func(tx pgx.Tx) (err error) {
+	result.Warnings, err = c.embedAndSearch(ctx, fmt.Sprintf("%.8000s", text), nil, &embedding, func(tx pgx.Tx) (err error) {
 		rows, _ := tx.Query(ctx, `SELECT memory_id, content, occurred_at, likelihood FROM may_replace($1, $2)`, id, embedding)
 		result.Memories, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Replaceable])
 		return err

@@ -44,7 +44,7 @@ func (c *Client) Timeline(ctx context.Context, q TimelineQuery) (result Timeline
 	if err := checkText("the query", q.Text, q.Scope); err != nil {
 		return result, err
 	}
-	result.Warnings, err = c.embedAndSearch(ctx, q.Text, &q.Embedding, func(tx pgx.Tx) (err error) {
+	result.Warnings, err = c.embedAndSearch(ctx, q.Text, []string{cmp.Or(q.Scope, DefaultScope)}, &q.Embedding, func(tx pgx.Tx) (err error) {
 		rows, _ := tx.Query(ctx, `
 			SELECT memory_id, content, coalesce(speaker, ''), occurred_at, coalesce(happened, ''), status, replaced_by FROM timeline($1, $2, $3)`,
 			q.Text, cmp.Or(q.Scope, DefaultScope), q)

@@ -164,13 +164,18 @@ func explainScore(why memory.Why) string {
 		lower, raise string
 	}{
 		{why.Speaker, "another speaker", ""},
-		{why.Length, "a short turn", ""},
+		{why.Length, "a very short or long turn", ""},
+		{why.Novelty, "few new words", "new words"},
+		{why.Asking, "a question", ""},
+		{why.FirstPerson, "not about its speaker", "about its speaker"},
+		{why.Detail, "no time or name", "has a time or name"},
+		{why.Deep, "the cross-encoder prefers another", ""},
 		{why.Statement, "a wish, a plan or someone else's fact", ""},
 		{why.Replacement, "may be outdated", "may replace a match"},
 	} {
-		if factor.value > 1 {
+		if factor.value >= 1.005 {
 			factors = append(factors, fmt.Sprintf("%s ×%.2f", factor.raise, factor.value))
-		} else if factor.value > 0 && factor.value < 1 {
+		} else if factor.value > 0 && factor.value < 0.995 {
 			factors = append(factors, fmt.Sprintf("%s ×%.2f", factor.lower, factor.value))
 		}
 	}

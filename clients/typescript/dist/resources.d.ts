@@ -46,6 +46,11 @@ export interface Why {
     scope: string;
     statement?: number;
     replacement?: number;
+    novelty?: number;
+    asking?: number;
+    first_person?: number;
+    detail?: number;
+    deep?: number;
     /** Later memories that may make it out of date. */
     replaced_by?: string[];
 }

@@ -5,7 +5,7 @@ CREATE OR REPLACE FUNCTION hexis.roles_that_may_call(p_function text) RETURNS te
 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE
         WHEN p_function = ANY ('{confine_to_scopes, recall, fast_recall, search_similar_memories, hydrate, profile, timeline, may_replace,
-                                 get_scope_config, client_embedding}')
+                                 get_scope_config, client_embedding, text_to_embed}')
         THEN '{hexis_reader, hexis_writer, hexis_scoped}'::text[]
         WHEN p_function = ANY ('{remember, batch_create_memories, create_episodic_memory, create_semantic_memory, create_procedural_memory,
                                  create_strategic_memory, add_to_working_memory, search_working_memory, get_memory, touch_memories,

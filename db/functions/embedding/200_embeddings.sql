@@ -17,7 +17,7 @@ DECLARE
 BEGIN
     IF v_dimension <= 4000 AND to_regclass('hexis.vectors_hnsw_' || p_space_id) IS NULL THEN
         EXECUTE format('CREATE INDEX vectors_hnsw_%1$s ON hexis.vectors USING hnsw ((embedding::halfvec(%2$s)) halfvec_ip_ops)
-                        WHERE space_id = %1$s', p_space_id, v_dimension);
+                        WHERE space_id = %1$s AND NOT is_copy', p_space_id, v_dimension);
     END IF;
 END $$;
 

@@ -63,3 +63,39 @@ BEGIN
     END IF;
     RETURN CASE WHEN cardinality(v_keys) <= p_limit THEN v_keys END;
 END $$;
+
+-- The same for memories with one speaker and the same words. Hashing a long text would cost too much.
+CREATE OR REPLACE FUNCTION hexis.wording(p_memory hexis.memories) RETURNS bigint
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT CASE WHEN octet_length(p_memory.content) > 4000 THEN p_memory.key
+                ELSE hashtextextended(p_memory.content COLLATE "C", coalesce(hashtext(p_memory.speaker COLLATE "C"), 0)) END
+$$;
+
+-- How many copies of one wording keep their place. The rest go after every other memory.
+CREATE OR REPLACE FUNCTION hexis.most_copies() RETURNS int
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$ SELECT 3 $$;
+
+-- The first p_limit eligible memories of a search's hits. is_full says that there were enough without spare copies.
+CREATE OR REPLACE FUNCTION hexis.first_eligible(
+    p_hits bigint[], p_filter hexis.recall_filter, p_limit int, OUT keys bigint[], OUT is_full boolean
+)
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    v_read int := 2 * p_limit;
+BEGIN
+    -- Usually the first hits will do, and it is cheaper to check that than to pick them out.
+    keys := p_hits[:p_limit];
+    is_full := (SELECT count(DISTINCT hexis.wording(m)) = p_limit FROM hexis.memories AS m WHERE m.key = ANY (keys) AND hexis.is_eligible(m, p_filter));
+    WHILE NOT is_full LOOP
+        SELECT coalesce(array_agg(key), '{}'), count(*) FILTER (WHERE NOT is_spare) = p_limit INTO keys, is_full
+        FROM (
+            SELECT hit.key, row_number() OVER (PARTITION BY wording ORDER BY place) > hexis.most_copies() AS is_spare
+            FROM unnest(p_hits[:v_read]) WITH ORDINALITY AS hit (key, place),
+                 LATERAL (SELECT hexis.wording(m) FROM hexis.memories AS m WHERE m.key = hit.key AND hexis.is_eligible(m, p_filter) OFFSET 0) AS m
+            ORDER BY is_spare, place
+            LIMIT p_limit
+        ) AS kept;
+        EXIT WHEN v_read >= coalesce(cardinality(p_hits), 0);
+        v_read := v_read * 8;
+    END LOOP;
+END $$;

@@ -63,62 +63,64 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT p_frequency * 2.2::float / (p_frequency + 0.3::float + 0.9::float * p_length / p_mean_length)
 $$;
 
--- The best eligible memories by the terms that fit in p_budget postings, best first.
-CREATE OR REPLACE FUNCTION hexis.keyword_candidates(
-    p_query hexis.keyword_query, p_filter hexis.recall_filter, p_budget bigint, p_limit int
-) RETURNS bigint[]
+-- The best memories by the terms that fit in p_budget postings, best first, eligible or not. A term that does not fit adds
+-- only its newest memories: as many as the budget allows if it is the rarest, and else a few.
+CREATE OR REPLACE FUNCTION hexis.keyword_hits(p_query hexis.keyword_query, p_budget bigint, p_limit bigint) RETURNS bigint[]
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     v_mean_length float := p_query.mean_length;
+    v_left        float := p_budget;
+    v_allowances  bigint[];
 BEGIN
+    FOR i IN 1 .. cardinality(p_query.terms) LOOP
+        v_allowances[i] := greatest(0, CASE WHEN i = 1 OR p_query.sizes[i] <= v_left THEN v_left ELSE least(v_left, p_budget / 40) END);
+        v_left := v_left - least(p_query.sizes[i], v_allowances[i]);
+    END LOOP;
     RETURN ARRAY(
-        SELECT hit.memory_key
-        FROM (
-            SELECT p.memory_key
-            FROM (
-                SELECT term, weight, p_budget - (sum(size) OVER (ORDER BY rarity) - size)::bigint AS allowance
-                FROM unnest(p_query.terms, p_query.weights, p_query.sizes) WITH ORDINALITY AS asked (term, weight, size, rarity)
-            ) AS asked,
-            LATERAL (
-                SELECT * FROM hexis.postings WHERE term = asked.term ORDER BY memory_key DESC LIMIT greatest(asked.allowance, 0)
-            ) AS p
-            GROUP BY p.memory_key
-            ORDER BY sum(asked.weight * hexis.saturation(p.frequency, p.term_count, v_mean_length)) DESC, p.memory_key DESC
-        ) AS hit,
-        LATERAL (SELECT FROM hexis.memories AS m WHERE m.key = hit.memory_key AND hexis.is_eligible(m, p_filter) LIMIT 1) AS eligible
+        SELECT p.memory_key
+        FROM unnest(p_query.terms, p_query.weights, v_allowances) AS asked (term, weight, allowance),
+             LATERAL (SELECT * FROM hexis.postings WHERE term = asked.term ORDER BY memory_key DESC LIMIT asked.allowance) AS p
+        GROUP BY p.memory_key
+        ORDER BY sum(asked.weight * hexis.saturation(p.frequency, p.term_count, v_mean_length)) DESC, p.memory_key DESC
         LIMIT p_limit);
 END $$;
 
--- Exact scores, the share of the query that each memory covers, and the positions in p_query of the terms it has.
+-- Exact scores, and the share of the query that each memory covers.
 CREATE OR REPLACE FUNCTION hexis.keyword_scores(p_query hexis.keyword_query, p_keys bigint[])
-RETURNS TABLE (key bigint, score float, coverage float, matched int[])
+RETURNS TABLE (key bigint, score float, coverage float)
 LANGUAGE sql STABLE AS $$
-    SELECT p.memory_key, sum(asked.weight * hexis.saturation(p.frequency, p.term_count, p_query.mean_length)),
-           sum(asked.weight * asked.weight), array_agg(asked.position::int)
-    FROM unnest(p_query.terms, p_query.weights) WITH ORDINALITY AS asked (term, weight, position),
+    SELECT p.memory_key, sum(asked.weight * hexis.saturation(p.frequency, p.term_count, p_query.mean_length)), sum(asked.weight * asked.weight)
+    FROM unnest(p_query.terms, p_query.weights) AS asked (term, weight),
          LATERAL (SELECT * FROM hexis.postings WHERE term = asked.term AND memory_key = ANY (p_keys) OFFSET 0) AS p
     GROUP BY p.memory_key
 $$;
 
--- p_few is every eligible key, when they are few.
+-- The best eligible memories, best first. p_few is every eligible key, when a filter leaves few.
 CREATE OR REPLACE FUNCTION hexis.search_keywords(
     p_query hexis.keyword_query, p_filter hexis.recall_filter, p_few bigint[], p_limit int
 ) RETURNS bigint[]
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     v_budget bigint := hexis.setting_number('recall.posting_budget');
-    v_keys   bigint[];
+    v_wanted bigint := 3 * p_limit;
+    v_hits   bigint[];
+    v_kept   record;
 BEGIN
-    IF p_few IS NOT NULL AND hexis.is_selective(p_filter) THEN
-        RETURN ARRAY(SELECT key FROM hexis.keyword_scores(p_query, p_few) ORDER BY score DESC, key DESC LIMIT p_limit);
+    IF p_few IS NOT NULL THEN
+        v_hits := ARRAY(SELECT key FROM hexis.keyword_scores(p_query, p_few) ORDER BY score DESC, key DESC);
+        RETURN (hexis.first_eligible(v_hits, p_filter, p_limit)).keys;
     END IF;
-    -- If the filter refused too many of the postings, try again with a larger budget.
     LOOP
-        v_keys := hexis.keyword_candidates(p_query, p_filter, v_budget, p_limit);
-        EXIT WHEN cardinality(v_keys) = p_limit
-               OR v_budget >= (SELECT count(*) * p_query.memories * 2 FROM unnest(p_query.terms))
-               OR (SELECT 4 * sum(size) FROM unnest(p_query.sizes) AS size) <= v_budget;
-        v_budget := v_budget * 16;
+        v_hits := hexis.keyword_hits(p_query, v_budget, v_wanted);
+        v_kept := hexis.first_eligible(v_hits, p_filter, p_limit);
+        EXIT WHEN v_kept.is_full;
+        -- Too many were refused, or were copies. First look at every hit, and then read more postings.
+        IF cardinality(v_hits) IS DISTINCT FROM v_wanted THEN
+            EXIT WHEN cardinality(v_kept.keys) = p_limit OR v_budget >= cardinality(p_query.terms) * p_query.memories * 2
+                   OR (SELECT 4 * sum(size) FROM unnest(p_query.sizes) AS size) <= v_budget;
+            v_budget := v_budget * 16;
+        END IF;
+        v_wanted := NULL;
     END LOOP;
-    RETURN v_keys;
+    RETURN v_kept.keys;
 END $$;

@@ -95,15 +95,16 @@ $$;
 -- How well a memory's time fits the span: by the days that it tells of, or else by when it was said. A memory that tells
 -- of a whole month says little about one day of it.
 CREATE OR REPLACE FUNCTION hexis.date_fit(p_said_at timestamptz, p_happened tstzrange, p_span tstzrange, p_fade_days float) RETURNS float
-LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-    SELECT CASE
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$  -- plain SQL would be inlined, and set up for every query, dated or not
+BEGIN
+    RETURN CASE
         WHEN p_span IS NULL THEN 0
         WHEN p_happened IS NULL OR p_fade_days < 0.01 THEN hexis.nearness(p_said_at, p_span, p_fade_days)
         WHEN p_happened && p_span THEN greatest(hexis.nearness(p_said_at, p_span, p_fade_days), cbrt(least(1,
             date_part('epoch', upper(p_span) - lower(p_span)) / greatest(1, date_part('epoch', upper(p_happened) - lower(p_happened))))))
         ELSE 0.8 * greatest(hexis.nearness(p_said_at, p_span, p_fade_days), hexis.nearness(lower(p_happened), p_span, least(1, p_fade_days)))
-    END
-$$;
+    END;
+END $$;
 
 -- `emphasis` multiplies the weight of the date signal.
 CREATE OR REPLACE FUNCTION hexis.read_question(p_query text, p_filter hexis.recall_filter, OUT question hexis.question, OUT emphasis float)
@@ -122,6 +123,11 @@ BEGIN
                               -- "What have I painted?" asks for all of them, and "why" for a story.
                               AND array_to_string(v_words, ' ') COLLATE "C" !~ '\m(why|(has|have) (\w+ ){0,3}(\w+ed|seen|done|made|taken|read|bought|met|won))\M';
     question.is_own := v_words && '{i, my, we, our}' AND hexis.tagged('person', v_tags) = '{}';
+    question.detail := CASE
+        WHEN v_words[2] = 'when' OR v_words[2:3] = '{how, long}' THEN 'time'
+        WHEN v_words[2] IN ('where', 'which', 'who')
+          OR v_words[2] = 'what' AND v_words[3:4] && '{name, names, place, places, city, cities, town, towns, country, countries, company, companies,
+                brand, brands, team, teams, band, bands, song, songs, book, books, film, films, movie, movies, game, games}' THEN 'name' END;
     -- A long query has words enough of its own, and touches many matters in passing.
     question.matters := CASE WHEN cardinality(v_words) <= 16 THEN (hexis.tagged('matter', v_tags))[:4] ELSE '{}' END;
 END $$;

@@ -1,4 +1,4 @@
--- The first step of ranking (350_rank.sql): choosing the few hundred memories that are worth scoring.
+-- The first step of ranking (350_rank.sql): choosing the hundred or so memories that are worth scoring.
 
 -- Keyword search, vector search and the query's date and matters each propose candidates. `seeds` are the best of them,
 -- whose surroundings are scored too, and `leaders` the very best, from which a second step is taken.
@@ -10,13 +10,15 @@ CREATE OR REPLACE FUNCTION hexis.rank_candidates(
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     -- How many more than the caller's limit each search proposes, since scoring reorders them.
-    c_spare_by_keyword CONSTANT int := 30;
-    c_spare_by_vector  CONSTANT int := 15;
-    c_spare_by_date    CONSTANT int := 50;
+    c_spare_by_keyword CONSTANT int := 12;
+    c_spare_by_vector  CONSTANT int := 8;
+    c_spare_by_date    CONSTANT int := 30;
     c_on_matter        CONSTANT int := 15;
     c_leaders          CONSTANT int := 4;
-    c_keyword_seeds    CONSTANT int := 20;
-    c_vector_seeds     CONSTANT int := 10;
+    c_keyword_seeds    CONSTANT int := 8;
+    c_vector_seeds     CONSTANT int := 6;
+    v_by_meaning  boolean := w.vector > 0 AND p_vector IS NOT NULL;
+    v_alone       int := CASE WHEN v_by_meaning THEN 1 ELSE 2 END;  -- keywords alone must propose twice as many
     -- Up to this many memories are searched exactly. It grows with the brain, because the vector index must step over
     -- every nearer memory that is not eligible.
     v_exact_limit int := greatest(1000, 10 * sqrt((SELECT max(key) FROM hexis.memories)));
@@ -24,17 +26,21 @@ DECLARE
     v_by_keyword  bigint[] := '{}';
     v_by_vector   bigint[] := '{}';
 BEGIN
-    IF p_keywords.memories <= v_exact_limit OR hexis.is_selective(p_filter) THEN
+    IF hexis.is_selective(p_filter) THEN
         v_few := hexis.few_eligible(p_filter, v_exact_limit);
     END IF;
     IF w.keyword > 0 THEN
-        v_by_keyword := hexis.search_keywords(p_keywords, p_filter, v_few, p_limit + c_spare_by_keyword);
+        v_by_keyword := hexis.search_keywords(p_keywords, p_filter, v_few, p_limit + c_spare_by_keyword * v_alone);
     END IF;
-    IF w.vector > 0 AND p_vector IS NOT NULL THEN
-        v_by_vector := hexis.search_vectors(p_space, p_vector, p_filter, v_few, p_limit + c_spare_by_vector);
+    IF v_by_meaning THEN
+        IF v_few IS NULL AND p_keywords.memories <= v_exact_limit THEN
+            v_few := ARRAY(SELECT key FROM hexis.memories WHERE scope = ANY (p_filter.scopes) ORDER BY scope, sample_rank);
+        END IF;
+        v_by_vector := hexis.search_vectors(p_space, p_vector, p_filter, v_few, p_keywords.memories, p_limit + c_spare_by_vector);
     END IF;
-    seeds := v_by_keyword[:c_keyword_seeds] || v_by_vector[:c_vector_seeds] || (p_pending.keys)[:c_vector_seeds];
-    leaders := v_by_keyword[:c_leaders] || v_by_vector[:c_leaders];
+    SELECT array_agg(DISTINCT key), array_agg(DISTINCT key) FILTER (WHERE key = ANY (v_by_keyword[:c_leaders] || v_by_vector[:c_leaders]))
+    INTO seeds, leaders
+    FROM unnest(v_by_keyword[:c_keyword_seeds * v_alone] || v_by_vector[:c_vector_seeds] || (p_pending.keys)[:c_vector_seeds]) AS key;
     keys := v_by_keyword || v_by_vector || p_pending.keys;
     IF w.date > 0 AND p_question.span IS NOT NULL THEN
         keys := keys || ARRAY(SELECT key FROM hexis.newest_between(p_filter, enum_range(NULL::memory_type), p_question.span, p_limit + c_spare_by_date))

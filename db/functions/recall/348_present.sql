@@ -20,6 +20,17 @@ BEGIN
         SELECT key FROM line LIMIT 50);
 END $$;
 
+-- A cheap test that most memories fail, and that any with a successor passes.
+CREATE OR REPLACE FUNCTION hexis.may_be_replaced(p_keys bigint[], p_least_support real) RETURNS TABLE (key bigint)
+LANGUAGE sql STABLE AS $$
+    SELECT old_key FROM hexis.replacements WHERE old_key = ANY (p_keys) AND support >= p_least_support
+    UNION ALL SELECT to_key FROM hexis.edges WHERE to_key = ANY (p_keys) AND (type IN ('SUPERSEDES', 'DERIVED_FROM')) IS TRUE
+$$;
+
+-- The support at which hexis.likelihood is 0.35.
+CREATE OR REPLACE FUNCTION hexis.likely_support() RETURNS real
+LANGUAGE sql IMMUTABLE AS $$ SELECT -1::real $$;
+
 -- The later memories that replace this one, or are guessed to, with the support for each. Only the filter's scopes,
 -- metadata and as-of apply, since a memory is out of date even if the caller has no use for what replaced it.
 CREATE OR REPLACE FUNCTION hexis.successors(p_key bigint, p_least_support float, p_filter hexis.recall_filter)
@@ -71,13 +82,12 @@ END $$;
 CREATE OR REPLACE FUNCTION hexis.likely_successors(p_key bigint, p_filter hexis.recall_filter) RETURNS bigint[]
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    c_likely CONSTANT float := -1;  -- the support at which hexis.likelihood is 0.35
-    c_most   CONSTANT int := 8;
-    v_found  bigint[] := ARRAY[p_key];
-    v_at     int := 1;
+    c_most  CONSTANT int := 8;
+    v_found bigint[] := ARRAY[p_key];
+    v_at    int := 1;
 BEGIN
     WHILE v_at <= least(cardinality(v_found), c_most) LOOP
-        v_found := v_found || ARRAY(SELECT key FROM hexis.successors(v_found[v_at], c_likely, p_filter) WHERE key <> ALL (v_found));
+        v_found := v_found || ARRAY(SELECT key FROM hexis.successors(v_found[v_at], hexis.likely_support(), p_filter) WHERE key <> ALL (v_found));
         v_at := v_at + 1;
     END LOOP;
     RETURN v_found[2:];

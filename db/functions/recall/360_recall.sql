@@ -57,7 +57,7 @@ END $$;
 
 -- The vector to search with, honouring the options query_vector, query_space and keyword_only. NULL means keywords
 -- alone, and comes with a warning unless that was asked for.
-CREATE OR REPLACE FUNCTION hexis.query_vector(p_query text, p_space hexis.spaces, p_options jsonb) RETURNS halfvec
+CREATE OR REPLACE FUNCTION hexis.query_vector(p_query text, p_space hexis.spaces, p_options jsonb, p_scopes text[] DEFAULT NULL) RETURNS halfvec
 LANGUAGE plpgsql AS $$
 DECLARE
     v_hint text;
@@ -73,7 +73,8 @@ BEGIN
     ELSIF hexis.setting_text('embedding.provider') = 'off' THEN
         RETURN NULL;
     END IF;
-    RETURN (hexis.embed(p_space, 'query', ARRAY[left(p_query, 8000)], hexis.setting_number('recall.embedder_timeout_ms')::int))[1];
+    RETURN (hexis.embed(p_space, 'query', ARRAY[hexis.without_speakers(left(p_query, 8000), p_scopes)],
+                        hexis.setting_number('recall.embedder_timeout_ms')::int))[1];
 EXCEPTION WHEN SQLSTATE 'HX005' THEN
     GET STACKED DIAGNOSTICS v_hint = PG_EXCEPTION_HINT;
     PERFORM hexis.warn_degraded('recall is degraded to keywords: ' || SQLERRM, v_hint);
@@ -100,7 +101,7 @@ DECLARE
     v_began     timestamptz := clock_timestamp();
     v_options   jsonb := hexis.check_keys('options', p_options, '{
         "query_vector": "any", "query_space": "number", "keyword_only": "boolean", "min_score": "number",
-        "min_importance": "number", "thread": "string", "exclude": "ids", "working": "boolean",
+        "min_importance": "number", "thread": "string", "exclude": "ids", "working": "boolean", "deep": "boolean",
         "as_of": "string", "since": "string", "until": "string", "where": "object", "where_fields": "object"}');
     v_filter    hexis.recall_filter := hexis.make_filter(coalesce(p_scopes, '{default}'), p_types, p_filter, p_as_of, v_options);
     v_limit     int := hexis.check_range('limit', coalesce(p_limit, 10), 0, 1000);
@@ -108,7 +109,7 @@ DECLARE
     v_budget    int := hexis.check_range('token_budget', coalesce(p_token_budget, 2147483647), 0, 2147483647);
     v_space     hexis.spaces := hexis.active_space();
     v_query     text COLLATE "default" := hexis.check_text('the query', p_query);  -- whatever the caller's column had
-    v_vector    halfvec := hexis.query_vector(v_query, v_space, v_options);
+    v_vector    halfvec := hexis.query_vector(v_query, v_space, v_options, v_filter.scopes);
     v_pending   hexis.similarities;
 BEGIN
     IF p_filter @? 'strict $.** ? (@.type() == "object").keyvalue() ? (@.key like_regex "^[$](eq|ne|gte?|lte?|n?in|exists|and|or|not)$")' THEN
@@ -121,7 +122,7 @@ BEGIN
     END IF;
 
     FOR memory_id, content, memory_type, score, source, speaker, occurred_at, metadata, why IN
-        SELECT * FROM hexis.ranked_memories(v_query, v_space, v_vector, v_pending, v_filter, v_limit)
+        SELECT * FROM hexis.ranked_memories(v_query, v_space, v_vector, v_pending, v_filter, v_limit, v_options @> '{"deep": true}')
     LOOP
         EXIT WHEN score < v_min_score;
         -- A memory that does not fit leaves its room to shorter ones.
@@ -131,17 +132,19 @@ BEGIN
     END LOOP;
 END $$;
 COMMENT ON FUNCTION public.recall IS
-    'Finds the memories that best answer a query, by keyword and meaning, best first. Scopes, types, the metadata filter and as-of all apply before the limit (at most 1,000). The score runs from 0 to 1 and is comparable between queries; source names the strongest signal, and why gives each one''s share. Without the embedder it answers by keyword, with a WARNING of SQLSTATE 01HX0. Options: query_vector, query_space (the embedding_status.space that the vector was made for), keyword_only, min_score, min_importance, where (conditions on metadata, such as {"cost": {"$gt": 100}}), where_fields (the same, with the keys memory:id, memory:scope, memory:occurred_at and memory:updated_at beside the metadata''s; times are Unix seconds), thread, exclude (ids), working (search working memory instead), since and until (on occurred_at, from inclusive and until exclusive), as_of (like p_as_of, but a date with no time means the end of that day). For a question about the present, a later statement that probably replaces a match comes before it, and why.replaced_by marks the match.';
+    'Finds the memories that best answer a query, by keyword and meaning, best first. Scopes, types, the metadata filter and as-of all apply before the limit (at most 1,000). The score runs from 0 to 1 and is comparable between queries; source names the strongest signal, and why gives each one''s share. Without the embedder it answers by keyword, with a WARNING of SQLSTATE 01HX0. Options: query_vector, query_space (the embedding_status.space that the vector was made for), keyword_only, deep (a cross-encoder reorders the best results, which is slower), min_score, min_importance, where (conditions on metadata, such as {"cost": {"$gt": 100}}), where_fields (the same, with the keys memory:id, memory:scope, memory:occurred_at and memory:updated_at beside the metadata''s; times are Unix seconds), thread, exclude (ids), working (search working memory instead), since and until (on occurred_at, from inclusive and until exclusive), as_of (like p_as_of, but a date with no time means the end of that day). For a question about the present, a later statement that probably replaces a match comes before it, and why.replaced_by marks the match.';
 
 CREATE OR REPLACE FUNCTION hexis.ranked_memories(
-    p_query text, p_space hexis.spaces, p_vector halfvec, p_pending hexis.similarities, p_filter hexis.recall_filter, p_limit int
+    p_query text, p_space hexis.spaces, p_vector halfvec, p_pending hexis.similarities, p_filter hexis.recall_filter, p_limit int,
+    p_deep boolean DEFAULT false
 ) RETURNS TABLE (
     memory_id uuid, content text, memory_type memory_type, score float, source text,
     speaker text, occurred_at timestamptz, metadata jsonb, why jsonb
 )
 LANGUAGE sql STABLE AS $$
-    SELECT m.id, m.content, m.type, r.score, r.source, m.speaker, hexis.shown_time(m, p_filter), m.metadata, r.why
-    FROM hexis.rank(p_query, p_space, p_vector, p_pending, p_filter, p_limit) WITH ORDINALITY AS r,
+    SELECT m.id, m.content, m.type, r.score, r.source, m.speaker, hexis.shown_time(m, p_filter), m.metadata,
+           r.why || jsonb_build_object('scope', m.scope)
+    FROM hexis.rank(p_query, p_space, p_vector, p_pending, p_filter, p_limit, p_deep) WITH ORDINALITY AS r,
          LATERAL (SELECT * FROM hexis.memories WHERE key = r.memory_key LIMIT 1) AS m
     ORDER BY r.ordinality
 $$;

@@ -6,7 +6,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     c_best    CONSTANT int := 3;
     v_space   hexis.spaces := hexis.active_space();
-    v_vector  halfvec := hexis.query_vector(p_query, v_space, p_options);
+    v_vector  halfvec := hexis.query_vector(p_query, v_space, p_options, p_filter.scopes);
     v_pending hexis.similarities := CASE WHEN v_vector IS NOT NULL THEN
         hexis.score_pending(v_space, v_vector, p_filter, hexis.setting_number('recall.embedder_timeout_ms')::int) END;
     v_keys    bigint[] := ARRAY(

@@ -50,7 +50,7 @@ DECLARE
     v_options  jsonb := hexis.check_keys('options', p_options, '{
         "query_vector": "any", "query_space": "number", "keyword_only": "boolean", "min_score": "number", "exclude": "ids",
         "filter": "object", "as_of": "string", "since": "string", "until": "string", "identity": "boolean", "profile": "boolean",
-        "ids": "boolean", "where": "object"}');
+        "ids": "boolean", "deep": "boolean", "where": "object"}');
     v_ids      boolean := v_options -> 'ids' = 'true';
     v_budget   int := hexis.check_range('token_budget', coalesce(p_token_budget, 2000), 0, 1000000);
     v_filter   hexis.recall_filter := hexis.make_filter(coalesce(p_scopes, '{default}'));
@@ -96,4 +96,4 @@ BEGIN
                                        'working_memory', v_working.left_out, 'memories', v_recalled.left_out));
 END $$;
 COMMENT ON FUNCTION public.hydrate IS
-    'Packs identity, the user''s profile, open goals, working memory and the memories that answer a query into `text`, dated and attributed, within a budget of tokens (four ASCII characters each, or one of any other kind). The same entries come as the arrays identity, profile, goals, working_memory and memories; left_out counts what did not fit. Nothing that scores under hydrate.min_score is recalled. A memory that may be out of date is marked, and comes with the later one. Options: query_vector, query_space, keyword_only, min_score, exclude (ids), filter, where, as_of, since, until (as for recall), identity and profile (false leaves it out), ids (label entries with the first eight digits of their ids).';
+    'Packs identity, the user''s profile, open goals, working memory and the memories that answer a query into `text`, dated and attributed, within a budget of tokens (four ASCII characters each, or one of any other kind). The same entries come as the arrays identity, profile, goals, working_memory and memories; left_out counts what did not fit. Nothing that scores under hydrate.min_score is recalled. A memory that may be out of date is marked, and comes with the later one. Options: query_vector, query_space, keyword_only, min_score, exclude (ids), filter, deep, where, as_of, since, until (as for recall), identity and profile (false leaves it out), ids (label entries with the first eight digits of their ids).';

@@ -128,6 +128,7 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     c_neutral   CONSTANT jsonb := '{"change": 0, "fact": 0, "unreal": 0, "has_number": false, "is_named": true,
                                     "people": [], "matters": [], "attributes": []}';
+    v_by_rules  boolean := p_use_rules AND hexis.is_english(p_memory.content);
     v_sentences hexis.sentence[];
     v_speaker   text := hexis.person_called(p_memory.speaker, p_memory.scope);
     v_read      hexis.statements;
@@ -140,7 +141,7 @@ BEGIN
     v_read.occurred_at := p_memory.occurred_at;
     v_read.scope := p_memory.scope;
     v_read.speaker := v_speaker;
-    IF p_use_rules AND hexis.is_english(p_memory.content) THEN
+    IF v_by_rules THEN
         v_sentences := ARRAY(SELECT s FROM hexis.sentences(p_memory.content) AS s);
         v_read.is_named := false;
         v_read.happened := hexis.happened(v_sentences, p_memory);
@@ -197,7 +198,7 @@ BEGIN
         v_read.kind := NULL;
         v_read.priority := NULL;
     END IF;
-    RETURN hexis.apply_declared_kind(v_read, p_memory);
+    RETURN hexis.add_traits(hexis.apply_declared_kind(v_read, p_memory), p_memory.content, v_by_rules);
 END $$;
 
 -- The terms under which hexis.statement_terms files a statement, or finds others like it.
