@@ -72,6 +72,9 @@ type Model struct {
 	SupportsTools bool    `json:"supports_tools"`
 	InputPrice    float64 `json:"input_price"` // US dollars for a million tokens
 	OutputPrice   float64 `json:"output_price"`
+
+	CachedInputPrice float64 `json:"cached_input_price"`     // 0 means InputPrice
+	WhyNoTools       string  `json:"why_no_tools,omitempty"` // the provider's refusal, from Probe
 }
 
 // Gate calls models for any brain. Give its methods a pool: what they record must outlive a caller's transaction.
@@ -127,10 +130,12 @@ type call struct {
 }
 
 func (g *Gate) call(ctx context.Context, brain db.Querier, c call, request Request) (Response, error) {
-	client, err := g.client(ctx, brain, c.model, c.newKey)
+	config, err := g.config(ctx, brain, c.model, c.newKey)
 	if err != nil {
 		return Response{}, err
 	}
+	lesson := llm.Lesson{Quirks: config.Quirks}
+	config.Learn = func(shown llm.Lesson) { lesson = shown }
 	var id int64
 	var refusal string
 	var seconds float64
@@ -146,16 +151,28 @@ func (g *Gate) call(ctx context.Context, brain db.Querier, c call, request Reque
 		return Response{}, &CapError{Reason: refusal, RetryAfter: time.Duration(seconds * float64(time.Second))}
 	}
 
-	response, failure := client.Complete(ctx, request)
+	response, failure := llm.New(config).Complete(ctx, request)
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
 	used := response.Usage
-	if _, err := brain.Exec(ctx, `SELECT hexis.finish_model_call($1, hexis.to_model($2), $3, $4, $5, $6, $7)`,
-		id, c.model, outcome(failure), used.InputTokens, used.OutputTokens, used.Estimated, used.Cost); err != nil {
+	if _, err := brain.Exec(ctx, `SELECT hexis.finish_model_call($1, hexis.to_model($2), $3, $4, $5, $6, $7, $8)`,
+		id, c.model, outcome(failure), used.InputTokens, used.OutputTokens, used.Estimated, used.Cost, used.CachedTokens); err != nil {
 		return response, errors.Join(failure, fmt.Errorf("record a model call: %w", db.Translate(err)))
 	}
+	if lesson.Quirks != config.Quirks || lesson.Window != 0 && lesson.Window != c.model.Window {
+		if err := learn(ctx, brain, c.model, lesson); err != nil {
+			return response, errors.Join(failure, err)
+		}
+	}
 	return response, failure
+}
+
+func learn(ctx context.Context, brain db.Querier, model Model, lesson llm.Lesson) error {
+	if _, err := brain.Exec(ctx, `SELECT hexis.learn_of_model(hexis.to_model($1), $2, $3)`, model, lesson.Quirks, lesson.Window); err != nil {
+		return fmt.Errorf("record how the model must be called: %w", db.Translate(err))
+	}
+	return nil
 }
 
 func outcome(err error) string {
@@ -174,26 +191,28 @@ func (m Model) Endpoint() string {
 	return cmp.Or(m.BaseURL, provider.BaseURL)
 }
 
-// client reads the key afresh, so that a new one needs no restart.
-func (g *Gate) client(ctx context.Context, brain db.Querier, model Model, newKey string) (*llm.Client, error) {
+// config reads the key afresh, so that a new one needs no restart.
+func (g *Gate) config(ctx context.Context, brain db.Querier, model Model, newKey string) (llm.Config, error) {
 	config := llm.Config{Provider: model.Provider, BaseURL: model.Endpoint(), Model: model.Name}
 	if config.BaseURL == "" {
-		return nil, &db.Error{Code: ErrNoModel.Code, Message: "the model has no base URL", Hint: "Give one with `hexis init`."}
+		return config, &db.Error{Code: ErrNoModel.Code, Message: "the model has no base URL", Hint: "Give one with `hexis init`."}
 	}
 	var err error
 	if config.Key, err = secrets.NewKey(newKey, config.BaseURL); err != nil {
-		return nil, &db.Error{Code: db.CodeInvalid, Message: err.Error()}
+		return config, &db.Error{Code: db.CodeInvalid, Message: err.Error()}
 	}
 	if newKey == "" {
 		if config.Key, err = g.keys.Key(model.KeyName, config.BaseURL); err != nil {
-			return nil, &llm.Error{Code: llm.ErrBadKey.Code, Message: err.Error(), Hint: "`hexis init` also takes a key."}
+			return config, &llm.Error{Code: llm.ErrBadKey.Code, Message: err.Error(), Hint: "`hexis init` also takes a key."}
 		}
 	}
 	var seconds int
-	if err := brain.QueryRow(ctx, `SELECT hexis.setting_number('llm.timeout_seconds')::int, hexis.setting_number('llm.retries')::int`).
-		Scan(&seconds, &config.Retries); err != nil {
-		return nil, fmt.Errorf("read the model settings: %w", db.Translate(err))
+	if err := brain.QueryRow(ctx, `
+		SELECT hexis.setting_number('llm.timeout_seconds')::int, hexis.setting_number('llm.retries')::int,
+		       hexis.setting_text('llm.anthropic_workspace'), hexis.model_quirks(jsonb_populate_record(NULL::hexis.chosen_model, $1))`, model).
+		Scan(&seconds, &config.Retries, &config.Workspace, &config.Quirks); err != nil {
+		return config, fmt.Errorf("read the model settings: %w", db.Translate(err))
 	}
 	config.Timeout = time.Duration(seconds) * time.Second
-	return llm.New(config), nil
+	return config, nil
 }

@@ -149,6 +149,8 @@ func TestARefusalOfToolsIsRemembered(t *testing.T) {
 
 	probed, err := f.gate.Probe(t.Context(), f.Pool, model, "")
 	require.NoError(t, err)
+	assert.Contains(t, probed.WhyNoTools, "does not support tools")
+	probed.WhyNoTools = ""
 	assert.Equal(t, model, probed)
 }
 

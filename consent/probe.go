@@ -11,15 +11,16 @@ import (
 
 // List names the chat models at a model's endpoint. A newKey is used in place of the stored one.
 func (g *Gate) List(ctx context.Context, brain db.Querier, endpoint Model, newKey string) ([]string, error) {
-	client, err := g.client(ctx, brain, endpoint, newKey)
+	config, err := g.config(ctx, brain, endpoint, newKey)
 	if err != nil {
 		return nil, err
 	}
-	return client.Models(ctx)
+	return llm.New(config).Models(ctx)
 }
 
 // Probe tries a model with one fixed message, and returns it with SupportsTools and Window as they were found. Window
 // is 0 if the endpoint does not say. A newKey is used in place of the stored one, and replaces it only if it works.
+// The model's quirks are learned afresh.
 func (g *Gate) Probe(ctx context.Context, brain db.Querier, model Model, newKey string) (Model, error) {
 	probe := call{model: model, purpose: "probe", scope: selfScope, newKey: newKey}
 	request := llm.Request{
@@ -28,21 +29,29 @@ func (g *Gate) Probe(ctx context.Context, brain db.Querier, model Model, newKey 
 		MaxTokens: 256,
 		OnText:    func(string) error { return nil }, // streamed, as chat will be
 	}
+	if err := learn(ctx, brain, model, llm.Lesson{}); err != nil {
+		return Model{}, err
+	}
+	model.WhyNoTools = ""
 	_, err := g.call(ctx, brain, probe, request)
 	// Retry without tools after any rejection, because not every server says that the tools were the reason.
-	if errors.Is(err, llm.ErrNoTools) || errors.Is(err, llm.ErrRejected) {
-		request.Tools = nil
+	if refusal, ok := errors.AsType[*llm.Error](err); ok && (refusal.Is(llm.ErrNoTools) || refusal.Is(llm.ErrRejected)) {
+		request.Tools, model.WhyNoTools = nil, refusal.Message
 		_, err = g.call(ctx, brain, probe, request)
 	}
 	if err != nil {
 		return Model{}, err
 	}
 
-	client, err := g.client(ctx, brain, model, newKey)
+	config, err := g.config(ctx, brain, model, newKey)
 	if err != nil {
 		return Model{}, err
 	}
-	traits := client.Traits(ctx)
+	traits := llm.New(config).Traits(ctx)
+	config.Quirks.IsOllama = traits.IsOllama
+	if err := learn(ctx, brain, model, llm.Lesson{Quirks: config.Quirks}); err != nil {
+		return Model{}, err
+	}
 	model.Window, model.SupportsTools = traits.Window, request.Tools != nil && !traits.NoTools
 	if _, err := brain.Exec(ctx, `SELECT hexis.describe_model(hexis.to_model($1))`, model); err != nil {
 		return Model{}, fmt.Errorf("record what the model can do: %w", db.Translate(err))

@@ -15,7 +15,8 @@ type UsageSum struct {
 	OutputTokens int      `json:"output_tokens"`
 	Estimated    bool     `json:"estimated"`
 	Cost         *float64 `json:"cost"`
-	Unpriced     int      `json:"unpriced"` // the calls that Cost leaves out
+	Unpriced     int      `json:"unpriced"`      // the calls that Cost leaves out
+	CachedTokens int      `json:"cached_tokens"` // those of InputTokens that the provider read from its cache
 }
 
 // UsageReport is what models have used, and how much of today's cap on tokens is gone.

@@ -243,7 +243,7 @@ func TestConsentAsksAModelThatWasChangedInConfig(t *testing.T) {
 	assert.Equal(t, consent.Abstained, records[1].Decision)
 
 	usage := s.MustRun("usage", "--by", "model")
-	assert.Regexp(t, `scripted \(custom\) +3 +0 +300 +30 +-\nscripted-other \(custom\) +4 +0 +400 +40 +\$0.0040\ntotal.* \$0.0040 or more`, usage.Stdout)
+	assert.Regexp(t, `scripted \(custom\) +3 +0 +300 +0 +30 +-\nscripted-other \(custom\) +4 +0 +400 +0 +40 +\$0.0040\ntotal.* \$0.0040 or more`, usage.Stdout)
 	assert.Equal(t, 2, s.Run("usage", "--by", "colour").Code)
 
 	port := testenv.FreePort(t)

@@ -14,7 +14,10 @@ import (
 
 // learnerOf is a model that draws one fact from any message that has the cue, and none from others.
 func learnerOf(t *testing.T, cue, fact string) *llmtest.Server {
-	model := llmtest.New(t)
+	return teachFrom(llmtest.New(t), cue, fact)
+}
+
+func teachFrom(model *llmtest.Server, cue, fact string) *llmtest.Server {
 	model.Handle(func(request llmtest.Request) *llmtest.Reply {
 		if !isLearningRequest(request) {
 			return nil

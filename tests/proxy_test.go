@@ -1,7 +1,9 @@
 package tests
 
 import (
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -12,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"hexis/internal/llm"
 	"hexis/internal/llm/llmtest"
 )
 
@@ -160,7 +163,8 @@ func TestProxyStreamsAndPassesTheClientsToolsThrough(t *testing.T) {
 	require.Len(t, calls, 1)
 	assert.Equal(t, openai.FunctionCall{Name: "weather", Arguments: `{"city": "Oslo"}`}, calls[0].Function)
 	sent := p.model.LastRequest()
-	assert.Regexp(t, "(?s)^Be brief.*means Oslo", sent.Messages[0].Content)
+	assert.Equal(t, "Be brief.", sent.Messages[0].Content)
+	assert.Regexp(t, `means Oslo.*The weather\?`, sent.Body)
 	assert.Equal(t, []string{"weather"}, sent.Tools)
 	for _, field := range []string{`"model":"scripted"`, `"tool_choice":"auto"`, `"stop":["END"]`, `"strict":true`, `"max_tokens":77`, "base64,AAAA"} {
 		assert.Contains(t, sent.Body, field)
@@ -199,4 +203,62 @@ func TestProxyEmbedsWithNoLanguageModel(t *testing.T) {
 	unpacked, err := packed.ToEmbeddingResponse()
 	require.NoError(t, err)
 	assert.InDeltaSlice(t, list.Data[0].Embedding, unpacked.Data[0].Embedding, 0.01)
+}
+
+func TestProxyKeepsWhatClientsAndCachesDependOn(t *testing.T) {
+	t.Parallel()
+	p := newProxyUser(t)
+	p.tool("store", `{"session_id": "ada", "content": "For the weather, Ada means Oslo"}`)
+	const cached = `{"content":[{"type":"text","text":"Be brief.","cache_control":{"type":"ephemeral"}}],"role":"system"}`
+	const request = `{"safety_identifier": "ada", "stream": %t, "messages": [` + cached + `, {"role": "user", "content": "The weather?"}]}`
+	for said, kept := range map[string][]string{
+		`{"content":"Half","annotations":[{"type":"url_citation"}]},"finish_reason":"content_filter"`: {`"content_filter"`, `"annotations":[{"type":"url_citation"}]`},
+		`{"refusal":"I will not."},"finish_reason":"stop"`:                                            {`"content":null,"refusal":"I will not."`},
+		`{"reasoning_content":"Hm","tool_calls":[{"id":"1","type":"custom","custom":{"name":"sh","input":"ls "}}]},"finish_reason":"tool_calls"`: {
+			`"reasoning_content":"Hm"`, `"custom":{"input":"ls ","name":"sh"}`, `"type":"custom"`,
+		},
+	} {
+		for _, streamed := range []bool{false, true} {
+			p.model.Script(llmtest.Reply{Raw: `{"system_fingerprint":"fp_1","choices":[{"message":` + said + `}],
+				"usage":{"prompt_tokens":9,"prompt_tokens_details":{"cached_tokens":4}}}`})
+			status, answer, err := p.send(completionsRoute, fmt.Sprintf(request, streamed))
+			require.NoError(t, err)
+			require.Equal(t, http.StatusOK, status, answer)
+			for _, part := range append(kept, `"system_fingerprint":"fp_1"`) {
+				assert.Contains(t, answer, part)
+			}
+			assert.Equal(t, !streamed, strings.Contains(answer, `"cached_tokens":4`))
+			assert.Contains(t, p.model.LastRequest().Body, `"messages":[`+cached)
+			assert.Regexp(t, `(?s)means Oslo.*The weather\?$`, p.model.LastRequest().Last().Content)
+		}
+	}
+	assert.Equal(t, llmtest.Model, ask[struct{ ID string }](p.httpUser, "GET /v1/models/"+llmtest.Model, "").ID)
+	p.refused("GET /v1/models/other", "", http.StatusNotFound, "no model")
+}
+
+func TestProxySpeaksTheResponsesAPI(t *testing.T) {
+	t.Parallel()
+	const route = "POST /v1/responses"
+	for _, imitation := range []llmtest.Imitation{llmtest.Gemini, llmtest.DeepSeek} { // each needs something back with a call's result
+		u, model := newHTTPUser(t), llmtest.Imitate(t, imitation)
+		model.Configure(u.pool)
+		u.tool("store", `{"session_id": "ada", "content": "For the weather, Ada means Oslo"}`)
+		const request = `{"user": "ada", "instructions": "Be brief.", "tools": [{"type": "function", "name": "weather"}], "stream": %t,
+			"input": [{"role": "user", "content": [{"type": "input_text", "text": "The weather?"}]} %s]}`
+		model.Script(llmtest.Reply{ToolCalls: []llm.ToolCall{{ID: "c1", Name: "weather", Arguments: "{}"}}}, llmtest.Say("It snows."))
+		output := ask[struct{ Output []json.RawMessage }](u, route, fmt.Sprintf(request, false, "")).Output
+		require.Len(t, output, 2)
+		assert.Regexp(t, "(?s)^Be brief.*means Oslo", model.LastRequest().Text())
+
+		more := fmt.Sprintf(`, %s, %s, {"type": "function_call_output", "call_id": "c1", "output": "snow"}`, output[0], output[1])
+		status, events, err := u.send(route, fmt.Sprintf(request, true, more))
+		require.NoError(t, err)
+		require.Equal(t, http.StatusOK, status, events)
+		assert.Regexp(t, `(?s)^event: response.created.*"delta":"snows\.".*event: response.completed.*"text":"It snows\."`, events)
+		assert.Equal(t, "The weather?||snow|It snows.", proxyUser{httpUser: u}.threads("ada"))
+
+		u.refused(route, `{"input": "Hi", "previous_response_id": "resp_1"}`, http.StatusBadRequest, "whole history")
+		u.refused(route, `{"input": "Hi", "tools": [{"type": "web_search"}]}`, http.StatusBadRequest, "only functions")
+		u.refused(route, `{"input": 7}`, http.StatusBadRequest, "input")
+	}
 }

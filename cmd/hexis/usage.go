@@ -43,7 +43,7 @@ func (a *app) showUsage(report consent.UsageReport, days int, by string) {
 	for _, sum := range append(report.Rows, report.Total) {
 		rows = append(rows, usageCells(sum))
 	}
-	a.table([]string{strings.ToUpper(by), "CALLS", "FAILED", "TOKENS IN", "TOKENS OUT", "COST"}, rows)
+	a.table([]string{strings.ToUpper(by), "CALLS", "FAILED", "TOKENS IN", "OF THEM CACHED", "TOKENS OUT", "COST"}, rows)
 	a.printf("\nThe heartbeat and background work have used %d of today's %d tokens.\n", report.CappedToday, report.DailyCap)
 	if report.Total.Estimated {
 		a.note("~ includes estimates, for calls whose tokens the provider did not count.")
@@ -65,5 +65,8 @@ func usageCells(s consent.UsageSum) []string {
 			cost += " or more"
 		}
 	}
-	return []string{s.Name, strconv.Itoa(s.Calls), strconv.Itoa(s.Failed), about + strconv.Itoa(s.InputTokens), about + strconv.Itoa(s.OutputTokens), cost}
+	return []string{
+		s.Name, strconv.Itoa(s.Calls), strconv.Itoa(s.Failed),
+		about + strconv.Itoa(s.InputTokens), strconv.Itoa(s.CachedTokens), about + strconv.Itoa(s.OutputTokens), cost,
+	}
 }

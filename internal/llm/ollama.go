@@ -74,7 +74,7 @@ func (c *Client) askOllama(ctx context.Context) Traits {
 // askSampling reads the model's parameters, which are lines of a name and a value. It returns nothing if Ollama does not answer.
 func (c *Client) askSampling(ctx context.Context) Sampling {
 	var shown struct{ Parameters string }
-	question := bytes.NewReader(encode(map[string]string{"model": c.model}))
+	question := bytes.NewReader(Encode(map[string]string{"model": c.model}))
 	if c.lookUp(ctx, http.MethodPost, c.ollamaAddress("/api/show"), "", question, &shown) != nil {
 		return Sampling{}
 	}

@@ -198,7 +198,7 @@ func (r *Reply) toolCalls() (calls []ToolCall) {
 	clean := r.client.clean
 	for i, partial := range r.calls {
 		call := ToolCall{
-			ID: clean(partial.id), Name: clean(partial.name), Provider: r.origin, Arguments: clean(partial.arguments.String()), Raw: encode(partial.raw),
+			ID: clean(partial.id), Name: clean(partial.name), Provider: r.origin, Arguments: clean(partial.arguments.String()), Raw: Encode(partial.raw),
 		}
 		if partial.raw.text("type") != customTool {
 			call.Arguments = cmp.Or(strings.TrimSpace(call.Arguments), "{}")
@@ -216,5 +216,5 @@ func (r *Reply) toolCalls() (calls []ToolCall) {
 }
 
 func (r *Reply) cleanJSON(value any) json.RawMessage {
-	return json.RawMessage(r.client.clean(string(encode(value))))
+	return json.RawMessage(r.client.clean(string(Encode(value))))
 }

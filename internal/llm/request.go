@@ -129,7 +129,7 @@ func (call ToolCall) wire() object {
 // An object is JSON whose unknown fields must survive.
 type object map[string]json.RawMessage
 
-func (o object) set(name string, value any) { o[name] = encode(value) }
+func (o object) set(name string, value any) { o[name] = Encode(value) }
 
 func (o object) text(name string) string { return asText(o[name]) }
 
@@ -141,8 +141,8 @@ func asText(value json.RawMessage) (text string) {
 	return text
 }
 
-// encode is for values made of text, numbers and JSON that has been parsed once. Any other becomes null.
-func encode(value any) json.RawMessage {
+// Encode is for values made of text, numbers and JSON that has been parsed once. Any other becomes null.
+func Encode(value any) json.RawMessage {
 	encoded, err := json.Marshal(value)
 	if err != nil {
 		return json.RawMessage("null")

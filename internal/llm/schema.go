@@ -3,6 +3,7 @@ package llm
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -35,8 +36,21 @@ func IsStrict(schema json.RawMessage) bool {
 	return (node.Items == nil || IsStrict(node.Items)) && !slices.ContainsFunc(node.AnyOf, func(one json.RawMessage) bool { return !IsStrict(one) })
 }
 
+// SchemaFields is a schema as the SDKs take it. Its properties keep their order.
+func SchemaFields(schema json.RawMessage) (map[string]any, error) {
+	var keywords object
+	if err := json.Unmarshal(schema, &keywords); err != nil {
+		return nil, fmt.Errorf("read a schema: %w", err)
+	}
+	fields := map[string]any{}
+	for keyword, value := range keywords {
+		fields[keyword] = value
+	}
+	return fields, nil
+}
+
 func hasLimits(schema json.RawMessage) bool {
-	return !bytes.Equal(encode(schema), encode(withoutLimits(schema)))
+	return !bytes.Equal(Encode(schema), Encode(withoutLimits(schema)))
 }
 
 // withoutLimits drops the limitKeywords from a schema.
@@ -54,7 +68,7 @@ func withoutLimits(schema json.RawMessage) json.RawMessage {
 			for i := range choices {
 				choices[i] = withoutLimits(choices[i])
 			}
-			return encode(choices)
+			return Encode(choices)
 		}
 		return value
 	})
@@ -76,7 +90,7 @@ func rewriteObject(source json.RawMessage, rewrite func(name string, value json.
 			return source
 		}
 		if value = rewrite(name, value); value != nil {
-			members = append(members, string(encode(name))+":"+string(value))
+			members = append(members, string(Encode(name))+":"+string(value))
 		}
 	}
 	return json.RawMessage("{" + strings.Join(members, ",") + "}")

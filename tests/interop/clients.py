@@ -86,8 +86,24 @@ class OpenAI(unittest.TestCase):
         answer = self.client.chat.completions.create(model="any", user="cy", messages=history, tools=tools)
         self.assertIn("minus four", str(answer.choices[0].message.content))
 
+    def test_responses(self) -> None:
+        responses = self.client.responses
+        responses.create(model="any", user="di", input="My dog is called Bruno")
+        with responses.stream(model="any", user="di", input="What is my dog called?") as stream:
+            self.assertIn("Bruno", stream.get_final_response().output_text)
+
+        tools: list[Any] = [{"type": "function", "name": "weather", "parameters": None, "strict": False}]
+        history: list[Any] = [{"role": "user", "content": "Is it cold?"}]
+        with responses.stream(model="any", user="di", input=history, tools=tools) as stream:
+            output = stream.get_final_response().output
+        (call,) = [item for item in output if item.type == "function_call"]
+        history += [*output, {"type": "function_call_output", "call_id": call.call_id, "output": "minus four"}]
+        self.assertIn("minus four", responses.create(model="any", user="di", input=history, tools=tools).output_text)
+
     def test_models_and_embeddings(self) -> None:
         self.assertIn("scripted", [model.id for model in self.client.models.list()])
+        for model in self.client.models.list():
+            self.assertEqual(self.client.models.retrieve(model.id), model)
         tea, drink, tyre = self.client.embeddings.create(model="any", input=["tea", "a hot drink", "a flat tyre"]).data
         self.assertLess(math.dist(tea.embedding, drink.embedding), math.dist(tea.embedding, tyre.embedding))
 

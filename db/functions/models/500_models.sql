@@ -1,7 +1,8 @@
 -- Which model serves each purpose: chat, heartbeat or background.
 --
 -- The settings llm.PURPOSE.* name it. A purpose with no model of its own uses chat's, and one with no provider of its
--- own uses chat's endpoint. hexis.models has what was found by trying a model: its window, and whether it can call tools.
+-- own uses chat's endpoint. hexis.models has what was found by trying a model: its window, whether it can call tools,
+-- and its quirks.
 
 CREATE OR REPLACE FUNCTION hexis.model_setting(p_purpose text, p_name text) RETURNS text
 LANGUAGE sql STABLE AS $$ SELECT hexis.setting_text(format('llm.%s.%s', p_purpose, p_name)) $$;
@@ -18,7 +19,8 @@ BEGIN
         SELECT ROW(chosen.*,
                    coalesce(nullif(hexis.model_setting(v_named_by, 'context_window')::int, 0), tried.context_window, 4096),
                    coalesce(tried.supports_tools, true), hexis.model_setting(v_named_by, 'input_price')::float,
-                   hexis.model_setting(v_named_by, 'output_price')::float)::hexis.chosen_model
+                   hexis.model_setting(v_named_by, 'output_price')::float,
+                   hexis.model_setting(v_named_by, 'cached_input_price')::float)::hexis.chosen_model
         FROM (SELECT hexis.model_setting(v_served_by, 'provider'), rtrim(hexis.model_setting(v_served_by, 'base_url'), '/'),
                      hexis.model_setting(v_named_by, 'model'), hexis.model_setting(v_served_by, 'api_key_env')
         ) AS chosen (provider, base_url, model, api_key_env)
@@ -47,6 +49,21 @@ LANGUAGE sql AS $$
     SET context_window = coalesce(excluded.context_window, known.context_window), supports_tools = excluded.supports_tools
 $$;
 
+-- The ways in which a model must be called, as internal/llm has learned them from its refusals.
+CREATE OR REPLACE FUNCTION hexis.model_quirks(p_model hexis.chosen_model) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT coalesce((SELECT quirks FROM hexis.models WHERE (provider, base_url, model) = (p_model.provider, p_model.base_url, p_model.model)), '{}')
+$$;
+
+-- Records what a call has shown. A window of 0 keeps the recorded one.
+CREATE OR REPLACE FUNCTION hexis.learn_of_model(p_model hexis.chosen_model, p_quirks jsonb, p_window int) RETURNS void
+LANGUAGE sql AS $$
+    INSERT INTO hexis.models AS known (provider, base_url, model, context_window, supports_tools, quirks)
+    VALUES (p_model.provider, p_model.base_url, p_model.model, nullif(p_window, 0), true, p_quirks)
+    ON CONFLICT (provider, base_url, model) DO UPDATE
+    SET context_window = coalesce(excluded.context_window, known.context_window), quirks = excluded.quirks
+$$;
+
 -- Sets a purpose's model. A window that differs from the recorded one is the user's override, and is kept as a setting.
 CREATE OR REPLACE FUNCTION hexis.choose_model(p_purpose text, p_model hexis.chosen_model) RETURNS void
 LANGUAGE plpgsql AS $$
@@ -65,6 +82,6 @@ BEGIN
             public.set_config(v_prefix || 'context_window', to_jsonb(nullif(v_wanted, p_model.context_window)));
 
     IF (v_before.provider, v_before.model) IS DISTINCT FROM (p_model.provider, p_model.model) THEN
-        PERFORM public.set_config(v_prefix || 'input_price', NULL), public.set_config(v_prefix || 'output_price', NULL);
+        PERFORM public.set_config(v_prefix || name, NULL) FROM unnest('{input_price,output_price,cached_input_price}'::text[]) AS name;
     END IF;
 END $$;

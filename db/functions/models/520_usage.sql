@@ -64,19 +64,25 @@ CREATE OR REPLACE FUNCTION hexis.finish_model_call(
     p_input_tokens  bigint,
     p_output_tokens bigint,
     p_is_estimated  boolean,
-    p_cost          float
+    p_cost          float,
+    p_cached_tokens bigint DEFAULT 0
 ) RETURNS void
 LANGUAGE plpgsql AS $$
+DECLARE
+    v_purpose text;
 BEGIN
     IF p_cost IS NULL AND p_model.input_price + p_model.output_price > 0 THEN
-        p_cost := (p_input_tokens * p_model.input_price + p_output_tokens * p_model.output_price) / 1e6;
+        p_cost := ((p_input_tokens - p_cached_tokens) * p_model.input_price + p_output_tokens * p_model.output_price
+                   + p_cached_tokens * coalesce(nullif(p_model.cached_input_price, 0), p_model.input_price)) / 1e6;
     END IF;
     UPDATE hexis.model_calls
     SET outcome = p_outcome, input_tokens = p_input_tokens, output_tokens = p_output_tokens,
-        is_estimated = p_is_estimated, cost = p_cost
-    WHERE id = p_call_id;
+        is_estimated = p_is_estimated, cost = p_cost, cached_tokens = p_cached_tokens
+    WHERE id = p_call_id
+    RETURNING purpose INTO v_purpose;
 
-    IF p_outcome = 'no_tools' THEN
+    -- A proxy's client may be refused over its own tools, which says nothing of the agent's.
+    IF p_outcome = 'no_tools' AND v_purpose <> 'proxy' THEN
         p_model.supports_tools := false;
         p_model.context_window := 0;
         PERFORM hexis.describe_model(p_model);
@@ -98,7 +104,7 @@ BEGIN
         WITH sums AS (
             SELECT name, count(*) AS calls, count(*) FILTER (WHERE outcome <> 'ok') AS failed,
                    coalesce(sum(input_tokens), 0) AS input_tokens, coalesce(sum(output_tokens), 0) AS output_tokens,
-                   coalesce(bool_or(is_estimated), false) AS estimated,
+                   coalesce(sum(cached_tokens), 0) AS cached_tokens, coalesce(bool_or(is_estimated), false) AS estimated,
                    sum(cost) AS cost, count(*) FILTER (WHERE cost IS NULL AND input_tokens > 0) AS unpriced
             FROM hexis.model_calls,
                  LATERAL (SELECT CASE p_by
@@ -118,7 +124,7 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE VIEW public.model_usage AS
-SELECT id, started_at, purpose, scope, provider, model, outcome, input_tokens, output_tokens, is_estimated, cost
+SELECT id, started_at, purpose, scope, provider, model, outcome, input_tokens, output_tokens, is_estimated, cost, cached_tokens
 FROM hexis.model_calls;
 COMMENT ON VIEW public.model_usage IS
     'Every call to a language model, with its tokens and its cost in US dollars where that is known. `hexis usage` sums it.';

@@ -118,7 +118,7 @@ func (l *learningRequest) prompt(window int) llm.Request {
 		fmt.Fprintf(&background, "%s had just been asked: %s\n", l.Speaker, l.Question)
 	}
 	return llm.Request{
-		Schema: fmt.Appendf(nil, schema, maxFacts, maxLength), Temperature: new(0.0), MaxTokens: min(window/4, maxReplyTokens),
+		Schema: fmt.Appendf(nil, schema, maxFacts, maxLength), Temperature: new(0.0), NoThinking: true, MaxTokens: min(window/4, maxReplyTokens),
 		Messages: []llm.Message{
 			{Role: llm.RoleSystem, Content: instructions},
 			{Role: llm.RoleUser, Content: fmt.Sprintf("%s\n\nThe message, from %s, on %s:\n%s",

@@ -11,7 +11,9 @@ import (
 
 	"hexis/consent"
 	"hexis/db"
+	"hexis/internal/agent"
 	"hexis/internal/api"
+	"hexis/internal/llm"
 	"hexis/internal/text"
 	"hexis/internal/tools"
 	"hexis/memory"
@@ -21,7 +23,7 @@ const (
 	queryTokens  = 2000
 	storeTimeout = 30 * time.Second
 
-	memoryPreface = "You have a long-term memory of earlier conversations with this user. Use what is relevant; where two entries disagree, trust the later.\n"
+	memoryPreface = "You have a long-term memory of earlier conversations with this user, who does not see this. Use what is relevant; where two entries disagree, trust the later.\n"
 )
 
 // chatModel needs no consent: the model answers as the client's own, and is not asked to be the agent.
@@ -33,12 +35,29 @@ func (p *proxy) chatModel(ctx context.Context, brain db.Querier) (consent.Model,
 	return model, err
 }
 
-func (p *proxy) serveChat(w http.ResponseWriter, r *http.Request) error {
-	ctx := r.Context()
-	request, err := readChatRequest(r)
-	if err != nil {
-		return err
+// A writer answers one request in its API's shape, streamed or whole as it asked.
+type writer interface {
+	text(piece string) error
+	thinking(piece string) error
+	fail(failure *api.Error) // once a stream has begun
+	finish(response llm.Response) error
+}
+
+// serving returns the handler of one of the two APIs, which differ only in how they are read and written.
+func (p *proxy) serving(read func(*http.Request) (*chatRequest, error), newWriter func(*outlet, *chatRequest, string) writer) api.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		request, err := read(r)
+		if err != nil {
+			return err
+		}
+		out := &outlet{w: w, stream: api.NewEventStream(w)}
+		defer out.stream.Close()
+		return p.serve(r, request, out, newWriter)
 	}
+}
+
+func (p *proxy) serve(r *http.Request, request *chatRequest, out *outlet, newWriter func(*outlet, *chatRequest, string) writer) error {
+	ctx := r.Context()
 	brain, err := p.server.Brain(r)
 	if err != nil {
 		return err
@@ -63,20 +82,15 @@ func (p *proxy) serveChat(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	forwarded, err := request.forwarded(recalled.Text)
-	if err != nil {
-		return err
-	}
-	out := newReplyWriter(w, request, model.Name)
-	defer out.stream.Close()
+	forwarded, answer := request.forwarded(recalled.Text), newWriter(out, request, model.Name)
 	out.warn(slices.Concat(kept.warnings, recalled.Warnings)...)
 	if request.Stream {
-		forwarded.OnText = out.text
+		forwarded.OnText, forwarded.OnThinking = answer.text, answer.thinking
 	}
 
 	response, err := p.gate.Forward(ctx, brain, scope, forwarded)
 	if err != nil && out.stream.Begun() {
-		_ = out.stream.Send("", map[string]*api.Error{"error": p.explain(r, err)}) // it fails only when there is no client left to tell
+		answer.fail(p.explain(r, err))
 		return nil
 	}
 	if err != nil {
@@ -91,7 +105,7 @@ func (p *proxy) serveChat(w http.ResponseWriter, r *http.Request) error {
 		out.warn(db.Warning{Message: "the reply was not remembered: " + failure.Message, Hint: failure.Hint})
 	}
 	out.warn(kept.warnings...)
-	return out.finish(response)
+	return answer.finish(response)
 }
 
 // recollect reads only the transcript's scope, so another user never sees the owner's goals or the agent's identity.
@@ -104,7 +118,7 @@ func recollect(ctx context.Context, kept *transcript, question string, budget in
 		Options: memory.HydrateOptions{Exclude: held},
 	})
 	if found.Text != "" {
-		found.Text = memoryPreface + found.Text
+		found.Text = memoryPreface + agent.AsData(found.Text)
 	}
 	return found, err
 }

@@ -1,12 +1,15 @@
 // Package proxy is the OpenAI-compatible endpoint, through which any client gains memory by changing its base URL.
 //
 // A chat request is read (request.go), its new messages are stored (transcript.go), and it is sent on with what the
-// brain remembers (chat.go). The reply is stored too, and written back in OpenAI's shape (reply.go).
+// brain remembers (chat.go). The reply is stored too, and written back in OpenAI's shape (reply.go). A request to the
+// Responses API is turned into a chat request, and its reply turned back (responses_request.go, responses_reply.go).
 package proxy
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -38,11 +41,20 @@ func Handle(server *api.Server, gate *consent.Gate) {
 			"Fields that are not listed here, such as tools and response_format, go to the model as they are.",
 		Request: open(tools.SchemaOf[chatRequest]()), Response: tools.SchemaOf[completion](), Also: api.EventStreamType,
 		Access: &api.Access{Unnamed: api.OwnersScope, Keys: []string{"user"}, TakesNull: true}, Around: p.advised,
-	}, p.serveChat)
+	}, p.serving(readChatRequest, newReplyWriter))
+	server.Publish("POST /v1/responses", api.Doc{
+		Summary: "The same, in the shape of the Responses API", Description: "As OpenAI's, with only functions as tools, and no state between requests.",
+		Request: open(tools.SchemaOf[responsesRequest]()), Response: tools.SchemaOf[modelResponse](), Also: api.EventStreamType,
+		Access: &api.Access{Unnamed: api.OwnersScope, Keys: []string{"user"}, TakesNull: true}, Around: p.advised,
+	}, p.serving(readResponsesRequest, newResponseWriter))
 	server.Publish("GET /v1/models", api.Doc{
 		Summary: "List the chat model, if one has been chosen, and the embedding model", Response: tools.SchemaOf[modelList](),
 		Access: api.Open, Around: p.advised,
 	}, api.Answer(server, p.listModels))
+	server.Publish("GET /v1/models/{model}", api.Doc{
+		Summary: "One of those models", Description: "Write a slash in its name as %2F.", Response: tools.SchemaOf[modelEntry](),
+		Access: api.Open, Around: p.advised,
+	}, api.Answer(server, p.findModel))
 	server.Publish("POST /v1/embeddings", api.Doc{
 		Summary: "Embed texts with the brain's model", Description: "As OpenAI's. Nothing is stored, and the request's model is ignored.",
 		Request: open(tools.SchemaOf[embeddingRequest]()), Response: tools.SchemaOf[embeddingList](),
@@ -114,4 +126,16 @@ func (p *proxy) listModels(r *http.Request, brain db.Querier) (modelList, error)
 	embedding, err := memory.New(brain).EmbeddingStatus(r.Context())
 	list.Data = append(list.Data, modelEntry{ID: embedding.Model, Object: "model", OwnedBy: "hexis"})
 	return list, err
+}
+
+func (p *proxy) findModel(r *http.Request, brain db.Querier) (modelEntry, error) {
+	list, err := p.listModels(r, brain)
+	if err != nil {
+		return modelEntry{}, err
+	}
+	name := r.PathValue("model")
+	if i := slices.IndexFunc(list.Data, func(model modelEntry) bool { return model.ID == name }); i >= 0 {
+		return list.Data[i], nil
+	}
+	return modelEntry{}, &db.Error{Code: db.CodeNotFound, Message: fmt.Sprintf("there is no model %.80q here", name), Hint: "GET /v1/models lists them."}
 }

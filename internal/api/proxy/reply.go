@@ -18,13 +18,14 @@ const warningHeader = "Hexis-Warning"
 
 // completion is a whole reply, or one chunk of a stream.
 type completion struct {
-	ID       string       `json:"id"`
-	Object   string       `json:"object"`
-	Created  int64        `json:"created"`
-	Model    string       `json:"model"`
-	Choices  []choice     `json:"choices"`
-	Usage    *usage       `json:"usage,omitempty"`
-	Warnings []db.Warning `json:"warnings,omitempty" jsonschema:"Why memory was degraded, if it was"`
+	ID          string       `json:"id"`
+	Object      string       `json:"object"`
+	Created     int64        `json:"created"`
+	Model       string       `json:"model"`
+	Choices     []choice     `json:"choices"`
+	Fingerprint string       `json:"system_fingerprint,omitempty"`
+	Usage       *usage       `json:"usage,omitempty"`
+	Warnings    []db.Warning `json:"warnings,omitempty" jsonschema:"Why memory was degraded, if it was"`
 }
 
 type choice struct {
@@ -35,45 +36,62 @@ type choice struct {
 }
 
 type spoken struct {
-	Role      llm.Role        `json:"role,omitempty"`
-	Content   *string         `json:"content"`
-	ToolCalls []object        `json:"tool_calls,omitempty"`
-	Reasoning json.RawMessage `json:"reasoning_details,omitempty"` // some providers need it back with the tools' results
+	Role        llm.Role          `json:"role,omitempty"`
+	Content     *string           `json:"content"`
+	ToolCalls   []object          `json:"tool_calls,omitempty"`
+	Reasoning   json.RawMessage   `json:"reasoning_details,omitempty"` // some providers need it back with the tools' results
+	Thinking    string            `json:"reasoning_content,omitempty"`
+	Refusal     string            `json:"refusal,omitempty"`
+	Annotations []json.RawMessage `json:"annotations,omitempty"`
 }
 
 type usage struct {
-	Input  int `json:"prompt_tokens"`
-	Output int `json:"completion_tokens"`
-	Total  int `json:"total_tokens"`
+	Input         int             `json:"prompt_tokens"`
+	Output        int             `json:"completion_tokens"`
+	Total         int             `json:"total_tokens"`
+	InputDetails  json.RawMessage `json:"prompt_tokens_details,omitempty"`
+	OutputDetails json.RawMessage `json:"completion_tokens_details,omitempty"`
 }
 
-// replyWriter answers one request, streamed or whole as it asked.
-type replyWriter struct {
+// An outlet is where a reply goes, in either API's shape.
+type outlet struct {
 	w        http.ResponseWriter
 	stream   *api.EventStream
-	request  *chatRequest
-	frame    completion // what every chunk repeats
 	warnings []db.Warning
 }
 
-func newReplyWriter(w http.ResponseWriter, request *chatRequest, model string) *replyWriter {
-	frame := completion{ID: "chatcmpl-" + rand.Text(), Object: "chat.completion", Created: time.Now().Unix(), Model: model}
-	if request.Stream {
-		frame.Object += ".chunk"
-	}
-	return &replyWriter{w: w, stream: api.NewEventStream(w), request: request, frame: frame}
-}
-
-func (r *replyWriter) warn(warnings ...db.Warning) {
+func (o *outlet) warn(warnings ...db.Warning) {
 	for _, warning := range warnings {
-		if !slices.Contains(r.warnings, warning) {
-			r.warnings = append(r.warnings, warning)
-			r.w.Header().Add(warningHeader, strconv.QuoteToASCII(warning.Message))
+		if !slices.Contains(o.warnings, warning) {
+			o.warnings = append(o.warnings, warning)
+			o.w.Header().Add(warningHeader, strconv.QuoteToASCII(warning.Message))
 		}
 	}
 }
 
+// replyWriter answers a request to the chat API.
+type replyWriter struct {
+	*outlet
+
+	request *chatRequest
+	frame   completion // what every chunk repeats
+}
+
+func newReplyWriter(out *outlet, request *chatRequest, model string) writer {
+	frame := completion{ID: "chatcmpl-" + rand.Text(), Object: "chat.completion", Created: time.Now().Unix(), Model: model}
+	if request.Stream {
+		frame.Object += ".chunk"
+	}
+	return &replyWriter{outlet: out, request: request, frame: frame}
+}
+
 func (r *replyWriter) text(text string) error { return r.send(spoken{Content: &text}) }
+
+func (r *replyWriter) thinking(text string) error { return r.send(spoken{Thinking: text}) }
+
+func (r *replyWriter) fail(failure *api.Error) {
+	_ = r.stream.Send("", map[string]*api.Error{"error": failure}) // it fails only when there is no client left to tell
+}
 
 func (r *replyWriter) send(delta spoken) error {
 	if !r.stream.Begun() {
@@ -85,8 +103,10 @@ func (r *replyWriter) send(delta spoken) error {
 }
 
 func (r *replyWriter) finish(response llm.Response) error {
-	var said spoken
-	reason := "stop"
+	said, reason := spoken{Annotations: response.Extras.Annotations}, "stop"
+	if response.Refused {
+		said.Refusal = response.Message.Content
+	}
 	for i, call := range response.Message.ToolCalls {
 		var fields object
 		if err := json.Unmarshal(call.Raw, &fields); err != nil {
@@ -102,15 +122,20 @@ func (r *replyWriter) finish(response llm.Response) error {
 	}
 	if response.Truncated {
 		reason = "length"
+	} else if response.Filtered {
+		reason = "content_filter"
 	}
-	used := response.Usage
+	used, extras := response.Usage, response.Extras
+	r.frame.Fingerprint = extras.Fingerprint
 	last := r.frame
-	last.Usage, last.Warnings = &usage{used.InputTokens, used.OutputTokens, used.InputTokens + used.OutputTokens}, r.warnings
+	last.Usage = &usage{used.InputTokens, used.OutputTokens, used.InputTokens + used.OutputTokens, extras.InputDetails, extras.OutputDetails}
+	last.Warnings = r.warnings
 	if r.request.Stream {
 		_ = r.endStream(said, reason, last) // it fails only when there is no client left to tell
 		return nil
 	}
-	if said.Role = llm.RoleAssistant; response.Message.Content != "" || said.ToolCalls == nil {
+	said.Role, said.Thinking = llm.RoleAssistant, response.Thinking
+	if !response.Refused && (response.Message.Content != "" || said.ToolCalls == nil) {
 		said.Content = &response.Message.Content
 	}
 	last.Choices = []choice{{Message: &said, FinishReason: &reason}}
@@ -118,9 +143,9 @@ func (r *replyWriter) finish(response llm.Response) error {
 }
 
 // endStream sends each tool call whole, because some providers send pieces without an index or an id.
-func (r *replyWriter) endStream(calls spoken, reason string, last completion) error {
-	if calls.ToolCalls != nil || !r.stream.Begun() {
-		if err := r.send(calls); err != nil {
+func (r *replyWriter) endStream(rest spoken, reason string, last completion) error {
+	if rest.ToolCalls != nil || rest.Refusal != "" || rest.Annotations != nil || !r.stream.Begun() {
+		if err := r.send(rest); err != nil {
 			return err
 		}
 	}

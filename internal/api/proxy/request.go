@@ -51,11 +51,17 @@ type message struct {
 }
 
 type toolCall struct {
-	ID       string `json:"id"`
-	Function struct {
-		Name      string `json:"name"`
-		Arguments string `json:"arguments"`
-	} `json:"function,omitzero"`
+	ID       string         `json:"id"`
+	Function calledFunction `json:"function,omitzero"`
+	Custom   struct {
+		Name  string `json:"name"`
+		Input string `json:"input"`
+	} `json:"custom,omitzero"`
+}
+
+type calledFunction struct {
+	Name      string `json:"name"`
+	Arguments string `json:"arguments"`
 }
 
 type part struct {
@@ -70,6 +76,10 @@ func readChatRequest(r *http.Request) (*chatRequest, error) {
 	if err != nil {
 		return nil, err
 	}
+	return parseChatRequest(body)
+}
+
+func parseChatRequest(body []byte) (*chatRequest, error) {
 	// They are counted first, as even an empty message takes a hundred bytes once decoded.
 	var counted struct {
 		Messages messageCount `json:"messages"`
@@ -157,45 +167,51 @@ func (r *chatRequest) history() []llm.Message {
 		}
 		said := llm.Message{Role: sent.Role, Content: sent.text, ToolCallID: sent.ToolCallID}
 		for _, call := range sent.ToolCalls {
-			said.ToolCalls = append(said.ToolCalls, llm.ToolCall{ID: call.ID, Name: call.Function.Name, Arguments: call.Function.Arguments})
+			said.ToolCalls = append(said.ToolCalls, llm.ToolCall{
+				ID: call.ID, Name: cmp.Or(call.Function.Name, call.Custom.Name), Arguments: cmp.Or(call.Function.Arguments, call.Custom.Input),
+			})
 		}
 		history = append(history, said)
 	}
 	return history
 }
 
-// question is the last thing that the user said, or "".
-func (r *chatRequest) question() string {
-	for _, sent := range slices.Backward(r.Messages) {
+// asked is the place of the last thing that the user said, or -1.
+func (r *chatRequest) asked() int {
+	for place, sent := range slices.Backward(r.Messages) {
 		if sent.Role == llm.RoleUser && strings.TrimSpace(sent.text) != "" {
-			return sent.text
+			return place
 		}
+	}
+	return -1
+}
+
+func (r *chatRequest) question() string {
+	if place := r.asked(); place >= 0 {
+		return r.Messages[place].text
 	}
 	return ""
 }
 
-// forwarded is the request for the model. The memories join the client's first instruction, since many models take
-// only one, and only at the start.
-func (r *chatRequest) forwarded(memories string) (llm.Request, error) {
+// forwarded is the request for the model. The memories change with each question, so they go just before it, and all that
+// is earlier stays as the client sent it, for the provider's cache.
+func (r *chatRequest) forwarded(memories string) llm.Request {
 	fields, messages := maps.Clone(r.fields), slices.Clone(r.verbatim)
 	for _, name := range ownFields {
 		delete(fields, name)
 	}
-	var err error
-	if memories != "" {
-		text, first := memories, r.Messages[0]
-		if first.isInstruction() {
-			text, messages[0] = first.text+"\n\n"+memories, maps.Clone(messages[0])
+	if place := r.asked(); memories != "" && place >= 0 {
+		messages[place] = maps.Clone(messages[place])
+		var parts []json.RawMessage
+		if json.Unmarshal(r.Messages[place].Content, &parts) == nil {
+			messages[place]["content"] = llm.Encode(slices.Insert(parts, 0, llm.Encode(part{"text", memories})))
 		} else {
-			messages = slices.Insert(messages, 0, object{"role": json.RawMessage(`"system"`)})
-		}
-		if messages[0]["content"], err = json.Marshal(text); err != nil {
-			return llm.Request{}, err
+			messages[place]["content"] = llm.Encode(memories + "\n\n" + r.Messages[place].text)
 		}
 	}
-	fields["messages"], err = json.Marshal(messages)
+	fields["messages"] = llm.Encode(messages)
 	return llm.Request{
 		Verbatim: fields, MaxTokens: max(0, int(cmp.Or(r.MaxCompletionTokens, r.MaxTokens))), Temperature: r.Temperature,
 		Messages: append(r.history(), llm.Message{Content: memories}), // only to estimate the usage, if the provider reports none
-	}, err
+	}
 }

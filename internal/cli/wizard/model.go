@@ -315,6 +315,9 @@ func (w *Wizard) probe(ctx context.Context, c setup.Candidate) (model consent.Mo
 	}
 	if !model.SupportsTools && w.Purpose != consent.Background {
 		w.Note("  It cannot call tools. It is still shown its memories, but cannot search or change them itself.")
+		if model.WhyNoTools != "" {
+			w.Note("  %s.", model.WhyNoTools)
+		}
 	}
 	if model.Provider == llm.Ollama && model.Window <= crampedWindow {
 		w.Note("  For more room, restart Ollama with OLLAMA_CONTEXT_LENGTH=16384, and run `%s` again.", w.Again())

@@ -30,6 +30,8 @@ type Reply struct {
 	Cut        bool   // send the text and calls, and then stop without finishing
 	Hang       bool   // send the text of a stream, and then wait until the client leaves
 	Raw        string // send exactly this body: as a stream if it has a line that begins "data:"
+
+	signed bool // its calls carry Gemini's signature
 }
 
 // Say replies with text.
@@ -70,7 +72,7 @@ func (reply Reply) write(w http.ResponseWriter, r *http.Request, request Request
 	default:
 		var calls []fields
 		for i, call := range reply.ToolCalls {
-			calls = append(calls, wireCall(i, call, call.Arguments))
+			calls = append(calls, reply.wireCall(i, call, call.Arguments))
 		}
 		message := fields{"role": "assistant", "content": reply.Text, "tool_calls": calls}
 		if reply.Thinking != "" {
@@ -96,7 +98,7 @@ func (reply Reply) stream(w http.ResponseWriter, r *http.Request) {
 		sendDelta(fields{"content": word})
 	}
 	for i, call := range reply.ToolCalls {
-		sendDelta(fields{"tool_calls": []fields{wireCall(i, call, "")}})
+		sendDelta(fields{"tool_calls": []fields{reply.wireCall(i, call, "")}})
 		for piece := range strings.SplitAfterSeq(call.Arguments, ":") {
 			sendDelta(fields{"tool_calls": []fields{{"index": i, "function": fields{"arguments": piece}}}})
 		}
@@ -112,11 +114,15 @@ func (reply Reply) stream(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprint(w, "data: [DONE]\n\n")
 }
 
-func wireCall(index int, call llm.ToolCall, arguments string) fields {
-	return fields{
+func (reply Reply) wireCall(index int, call llm.ToolCall, arguments string) fields {
+	wire := fields{
 		"index": index, "id": cmp.Or(call.ID, "call_"+rand.Text()[:8]), "type": "function",
 		"function": fields{"name": call.Name, "arguments": arguments},
 	}
+	if reply.signed {
+		wire["extra_content"] = fields{"google": fields{"thought_signature": signature}}
+	}
+	return wire
 }
 
 func (reply Reply) finish() string {

@@ -1,4 +1,4 @@
-// Package llmtest is a scripted OpenAI-compatible server, for tests.
+// Package llmtest is a scripted OpenAI-compatible server, for tests. With [Imitate], it behaves as one provider does.
 //
 //	model := llmtest.New(t)
 //	model.Configure(brain.Pool)
@@ -9,7 +9,9 @@
 package llmtest
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -41,6 +43,10 @@ type Request struct {
 	Stream   bool
 	Header   http.Header
 	Body     string
+	API      llm.API // empty for the chat API
+
+	parameters parameters
+	anthropic  messagesRequest
 }
 
 // Text is the content of all the messages.
@@ -77,17 +83,26 @@ type Server struct {
 	requests []Request
 	key      string
 	noTools  bool
+
+	imitation Imitation
+	refusals  []string
+	window    int
+	loaded    bool
 }
 
 // New starts a server, which stops when the test ends.
 func New(t testing.TB) *Server {
 	t.Helper()
-	s := &Server{t: t}
+	return start(&Server{t: t})
+}
+
+func start(s *Server) *Server {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /v1/models", s.serveModels)
-	mux.HandleFunc("POST /v1/chat/completions", s.serveChat)
+	mux.HandleFunc("POST /v1/chat/completions", s.serving(readChat, Reply.write))
+	s.imitate(mux)
 	server := httptest.NewServer(mux)
-	t.Cleanup(func() {
+	s.t.Cleanup(func() {
 		server.CloseClientConnections()
 		server.Close()
 	})
@@ -128,7 +143,7 @@ func (s *Server) RequireKey(key string) { s.locked(func() { s.key = key }) }
 // RefuseTools makes the server refuse any request that offers tools, as Ollama does for some models.
 func (s *Server) RefuseTools() { s.locked(func() { s.noTools = true }) }
 
-// Requests returns every chat request so far, oldest first.
+// Requests returns every chat request so far, oldest first, less those that an imitation refused.
 func (s *Server) Requests() (requests []Request) {
 	s.locked(func() { requests = slices.Clone(s.requests) })
 	return requests
@@ -150,7 +165,7 @@ func (s *Server) locked(do func()) {
 
 func (s *Server) checkKey(header http.Header) (refusal *Reply) {
 	s.locked(func() {
-		if sent := strings.TrimPrefix(header.Get("Authorization"), "Bearer "); s.key != "" && sent != s.key {
+		if sent := strings.TrimPrefix(header.Get("Authorization"), "Bearer ") + header.Get("X-Api-Key"); s.key != "" && sent != s.key {
 			refusal = new(Fail(http.StatusUnauthorized, "Incorrect API key provided: "+sent))
 		}
 	})
@@ -167,13 +182,28 @@ func (s *Server) serveModels(w http.ResponseWriter, r *http.Request) {
 	}})
 }
 
-func (s *Server) serveChat(w http.ResponseWriter, r *http.Request) {
-	request, err := readRequest(r)
-	if err != nil || len(request.Messages) == 0 {
-		Fail(http.StatusBadRequest, "the request has no messages that can be read").write(w, r, request)
-		return
+// serving returns the handler of one API.
+func (s *Server) serving(read func(*Request) error, write func(Reply, http.ResponseWriter, *http.Request, Request)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		request, err := readRequest(r, read)
+		if err != nil {
+			bad("the request cannot be read: %v", err).write(w, r, request)
+			return
+		}
+		if s.imitation.refuse != nil {
+			if refusal := s.imitation.refuse(request); refusal != nil {
+				s.locked(func() { s.refusals = append(s.refusals, refusal.Text) })
+				refusal.write(w, r, request)
+				return
+			}
+		}
+		s.locked(func() { s.loaded = true })
+		reply := s.answer(request)
+		if s.imitation.dress != nil {
+			reply = s.imitation.dress(request, reply)
+		}
+		write(reply, w, r, request)
 	}
-	s.answer(request).write(w, r, request)
 }
 
 func (s *Server) answer(request Request) Reply {
@@ -208,18 +238,31 @@ func (s *Server) next(queue *[]Reply, otherwise string) Reply {
 	return reply
 }
 
-func readRequest(r *http.Request) (Request, error) {
+func readRequest(r *http.Request, read func(*Request) error) (Request, error) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		return Request{}, err
 	}
+	var common struct {
+		parameters
+
+		Model  string
+		Stream bool
+	}
+	err = json.Unmarshal(body, &common)
+	request := Request{Model: common.Model, Stream: common.Stream, Header: r.Header, Body: string(body), parameters: common.parameters}
+	if err = cmp.Or(err, read(&request)); err == nil && len(request.Messages) == 0 {
+		err = errors.New("it has no messages")
+	}
+	return request, err
+}
+
+func readChat(request *Request) error {
 	type function struct {
 		ID       string
 		Function struct{ Name, Arguments string }
 	}
 	var wire struct {
-		Model    string
-		Stream   bool
 		Tools    []function
 		Messages []struct {
 			llm.Message
@@ -227,8 +270,7 @@ func readRequest(r *http.Request) (Request, error) {
 			ToolCalls []function `json:"tool_calls"`
 		}
 	}
-	err = json.Unmarshal(body, &wire)
-	request := Request{Model: wire.Model, Stream: wire.Stream, Header: r.Header, Body: string(body)}
+	err := json.Unmarshal([]byte(request.Body), &wire)
 	for _, tool := range wire.Tools {
 		request.Tools = append(request.Tools, tool.Function.Name)
 	}
@@ -240,5 +282,5 @@ func readRequest(r *http.Request) (Request, error) {
 		}
 		request.Messages = append(request.Messages, message)
 	}
-	return request, err
+	return err
 }

@@ -71,10 +71,24 @@ func (e *examination) checkBrain(ctx context.Context, name string, modelReady bo
 		e.checkEmbedding(ctx, pool)
 	}
 	e.checkGrants(ctx, pool)
+	e.checkTools(ctx, pool)
 	e.checkJobs(ctx, pool)
 	e.checkBackups(ctx, pool)
 	if e.endpoints.ReplicaURL != "" {
 		e.checkReplica(ctx, pool)
+	}
+}
+
+// checkTools says nothing unless the agent's model has been found to call no tools.
+func (e *examination) checkTools(ctx context.Context, q db.Querier) {
+	names, err := db.Value[string](ctx, q, `
+		SELECT coalesce(string_agg(DISTINCT m.model, ' and '), '')
+		FROM unnest('{chat,heartbeat}'::text[]) AS purpose, hexis.model_for(purpose) AS m WHERE NOT m.supports_tools`)
+	if err != nil {
+		e.failure("tools", err, "")
+	} else if names != "" {
+		e.add("tools", Warning, names+" cannot call tools, which the agent needs to search its memory and for the heartbeat",
+			"Run `hexis init`, which tries it again and says why, or choose another model there.")
 	}
 }
 
