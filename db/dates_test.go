@@ -50,7 +50,7 @@ func TestAMemoryIsDatedByWhatItTellsOf(t *testing.T) {
 	assert.Contains(t, s.hydrated(scope, "marathon", "{}"), "[Thu 2024-03-14 08:30, semantic, happened Wed 2024-03-13]")
 	assert.Equal(t, `"UTC"`, s.text(`SELECT get_scope_config('other', 'user.time_zone')::text`))
 	s.fails(db.ErrInvalid, "not a time zone", `SELECT set_scope_config('a', 'user.time_zone', '"Tokyo"')`)
-	s.fails(db.ErrInvalid, "the whole brain", `SELECT set_scope_config('a', 'search.language', '"simple"')`)
+	s.fails(db.ErrInvalid, "the whole brain", `SELECT set_scope_config('a', 'embedding.model', '"other"')`)
 }
 
 func TestRecallByTime(t *testing.T) {

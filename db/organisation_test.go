@@ -114,7 +114,7 @@ func TestTreeSortsTopicsAndKeepsItsIDs(t *testing.T) {
 	s.placeByTopic(random, "default", 8, 8)
 	s.organise()
 	assert.Subset(t, s.texts(`SELECT id::text FROM clusters`), before)
-	assert.JSONEq(t, `{"changes": 0, "clustered": 0, "neighborhoods": 0, "episodic": 0, "labels": 0, "expired": 0, "promoted": 0,
+	assert.JSONEq(t, `{"changes": 0, "clustered": 0, "neighborhoods": 0, "episodic": 0, "labels": 0, "expired": 0, "promoted": 0, "reindexed": 0,
 		"statements": 0, "cache_pruned": 0, "jobs_pruned": 0, "more": false}`, s.text(`SELECT run_subconscious_maintenance()::text`))
 
 	purge := s.begin()

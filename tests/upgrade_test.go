@@ -23,7 +23,7 @@ const brainRecord = "brain.sql.gz"
 
 // reshaped names what an upgrade may change: a whole table, or a column as table.column. A migration that moves or
 // rewrites data lists it here, and checks it in TestEveryReleasesBrainOpensWhole.
-var reshaped = strings.Fields(`schema_migrations function_set routines lexicon wording_weights
+var reshaped = strings.Fields(`schema_migrations function_set routines lexicon function_words wording_weights
 	settings.default_value settings.minimum settings.maximum settings.choices settings.on_change settings.description`)
 
 func TestTheSampleHasEveryKindOfRow(t *testing.T) {
@@ -203,4 +203,23 @@ func runClient(t *testing.T, name, url string, input io.Reader, args ...string) 
 	output, err := client.Output()
 	require.NoError(t, err, complaints.String())
 	return string(output)
+}
+
+func TestAnUpgradedBrainGetsTheNewKeywords(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
+	forEachRelease(t, brainRecord, func(t *testing.T, record []byte) {
+		old := loadBrain(t, record)
+		executeAll(t, old.Pool, `SELECT remember(unnest(ARRAY['أحمد في الغرفة ٤٠٧', 'Billing is in C#', 'У меня аллергия', 'ฉันขับรถยนต์']), p_scope => 'words')`)
+		cliFor(t, old).MustRun("migrate")
+		finds := func(queries ...string) {
+			for _, query := range queries {
+				assert.Len(t, testenv.Column[string](t, old.Pool, `SELECT content FROM recall($1, 9, '{words}', p_options => '{"keyword_only": true}')`, query), 1, query)
+			}
+		}
+		finds("أحمد", "٤٠٧", "الغرفة", "C#", "аллергия", "รถยนต์")
+		testenv.Await(t, old.Pool, false, `SELECT (run_subconscious_maintenance() -> 'more')::boolean`)
+		finds("أحمد", "احمد", "407", "غرفة", "C#", "аллергию", "รถยนต์")
+		assert.Empty(t, testenv.Column[int64](t, old.Pool, `SELECT memory_key FROM hexis.stale_terms`))
+	})
 }

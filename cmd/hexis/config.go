@@ -17,7 +17,7 @@ func configCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "config [PREFIX]",
 		Short:   "Show and change the brain's settings",
-		Example: "  hexis config recall\n  hexis config set search.language portuguese\n  hexis config set --scope alice user.time_zone Asia/Tokyo",
+		Example: "  hexis config recall\n  hexis config set --scope rui search.language portuguese\n  hexis config set --scope alice user.time_zone Asia/Tokyo",
 		Args:    cobra.MaximumNArgs(1),
 		RunE:    list,
 	}
@@ -28,7 +28,7 @@ func configCommand(a *app) *cobra.Command {
 		{Use: "set KEY VALUE", Short: "Change a setting", Args: cobra.ExactArgs(2), RunE: a.withMemory(one.set)},
 		{Use: "unset KEY", Aliases: []string{"reset"}, Short: "Restore a setting's default, or make a scope follow the brain", Args: cobra.ExactArgs(1), RunE: a.withMemory(one.set)},
 	} {
-		child.Flags().StringVarP(&one.scope, "scope", "s", "", "a scope's own value, which only user.time_zone can have")
+		child.Flags().StringVarP(&one.scope, "scope", "s", "", "a scope's own value, which only user.time_zone and search.language can have")
 		child.PreRunE = func(cmd *cobra.Command, _ []string) error {
 			if one.scope == "" && cmd.Flags().Changed("scope") { // an unset variable must not change the whole brain
 				return errEmptyScope

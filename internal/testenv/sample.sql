@@ -128,3 +128,4 @@ DELETE FROM hexis.jobs WHERE kind = 'embed';
 SELECT hexis.cache_embedding(space_id, 'query', hexis.text_hash('a question'), embedding) FROM hexis.vectors ORDER BY memory_key LIMIT 1;
 SELECT run_subconscious_maintenance();
 SELECT remember('A swarm left the north hive', 'episodic');  -- which still awaits both
+INSERT INTO hexis.stale_terms SELECT max(key), 'default', 'english' FROM hexis.memories;

@@ -33,12 +33,12 @@ CREATE OR REPLACE FUNCTION hexis.traces(p_scope text, p_keys bigint[], p_literal
 LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
 DECLARE
     c_stock_terms CONSTANT int := 2;
-    v_filler      text[] := hexis.term_set(hexis.filler_words());
+    v_filler      text[] := hexis.term_set(hexis.filler_words(), p_scope);
     v_literal     int8multirange := hexis.key_set(p_literal);
     v_keys        bigint[] := p_keys || p_literal;
     v_names       text[] := hexis.term_set(concat_ws(' ', 'user', hexis.setting_text('user.name'), (
         SELECT string_agg(DISTINCT speaker, ' ') FROM hexis.memories
-        WHERE key = ANY (ARRAY(SELECT origin FROM unnest(v_keys) AS erased, hexis.sources(erased) AS origin)))));
+        WHERE key = ANY (ARRAY(SELECT origin FROM unnest(v_keys) AS erased, hexis.sources(erased) AS origin)))), p_scope);
 BEGIN
     RETURN ARRAY(
         WITH erased AS MATERIALIZED (
@@ -51,7 +51,7 @@ BEGIN
             GROUP BY text
         ), uses AS (
             SELECT term COLLATE "C" AS term, array_agg(number) AS numbers, min(since) FILTER (WHERE NOT is_literal) AS since
-            FROM wordings, unnest(hexis.term_set(text)) AS term
+            FROM wordings, unnest(hexis.term_set(text, p_scope)) AS term
             WHERE term <> ALL (v_names)
             GROUP BY 1
         ), words AS MATERIALIZED (
@@ -93,7 +93,7 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 CREATE OR REPLACE FUNCTION hexis.may_repeat(p_pattern text, p_text text) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$ SELECT p_pattern = '' OR hexis.fold(p_text) COLLATE "C" ~ p_pattern $$;
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_pattern = '' OR hexis.search_form(p_text) COLLATE "C" ~ p_pattern $$;
 
 -- Replaces JSON's escapes with spaces. Otherwise the n of \n would be read as part of the next word.
 CREATE OR REPLACE FUNCTION hexis.unescaped(p_text text) RETURNS text
@@ -114,7 +114,7 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- The keys of the suspects that are repeats, by the three rules at the top of this file.
-CREATE OR REPLACE FUNCTION hexis.repeats(p_traces hexis.trace[], p_suspects hexis.suspect[]) RETURNS bigint[]
+CREATE OR REPLACE FUNCTION hexis.repeats(p_scope text, p_traces hexis.trace[], p_suspects hexis.suspect[]) RETURNS bigint[]
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     v_index   jsonb;
@@ -135,7 +135,7 @@ BEGIN
         RETURN '{}';
     END IF;
     v_index := hexis.trace_index(p_traces);
-    v_stemmer := hexis.stemmer();
+    v_stemmer := hexis.stemmer(p_scope);
 
     <<suspects>>
     FOREACH v_suspect IN ARRAY p_suspects LOOP

@@ -75,10 +75,12 @@ DECLARE
     v_passed   int8multirange := p_origins + hexis.key_set(p_plan.memories);
     v_messages int8multirange := hexis.key_set(p_plan.messages);
     v_keys     bigint[] := ARRAY(
-        SELECT DISTINCT memory_key FROM hexis.postings
+        SELECT memory_key FROM hexis.postings
         WHERE term = ANY (ARRAY(SELECT DISTINCT hexis.term_key(p_plan.scope, word)
                                 FROM unnest(p_traces) AS trace, unnest(trace.rare_words || trace.anchor) AS word))
-          AND NOT v_passed @> memory_key);
+          AND NOT v_passed @> memory_key
+        UNION  -- the index cannot vouch for these
+        SELECT memory_key FROM hexis.stale_terms WHERE scope = p_plan.scope AND NOT v_passed @> memory_key);
 BEGIN
     RETURN QUERY
     WITH likely AS MATERIALIZED (
@@ -127,7 +129,7 @@ BEGIN
            coalesce(array_agg(ROW(number, (note).written_at, (note).text, was_shown, false, false, false)::hexis.suspect), '{}')
     INTO v_notes, v_found, v_suspects
     FROM numbered;
-    v_found := v_found + hexis.key_set(hexis.repeats(p_traces, v_suspects));
+    v_found := v_found + hexis.key_set(hexis.repeats(p_plan.scope, p_traces, v_suspects));
     RETURN ARRAY(SELECT v_notes[number] FROM generate_subscripts(v_notes, 1) AS number WHERE v_found @> number::bigint);
 END $$;
 
@@ -139,7 +141,7 @@ LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
 DECLARE
     v_going int8multirange := hexis.key_set(p_plan.memories);
     v_at    timestamptz := (SELECT max(since) FROM unnest(p_traces));  -- a link has no time of its own
-    v_found bigint[] := hexis.repeats(p_traces, ARRAY(
+    v_found bigint[] := hexis.repeats(p_plan.scope, p_traces, ARRAY(
         WITH calls AS MATERIALIZED (
             SELECT hexis.phrase(hexis.unescaped(text)) COLLATE "C" AS phrase, text
             FROM (SELECT tool_calls::text FROM hexis.messages WHERE key = ANY (p_plan.messages) AND tool_calls IS NOT NULL
@@ -206,10 +208,10 @@ BEGIN
     END IF;
     v_pattern := hexis.repeat_pattern(v_traces);
 
-    v_messages := hexis.repeats(v_traces, ARRAY(
+    v_messages := hexis.repeats(p_plan.scope, v_traces, ARRAY(
         SELECT ROW(key, written_at, text, was_shown OR v_is_working, needs_phrase, false, false)::hexis.suspect
         FROM hexis.suspect_messages(p_plan, v_since, v_pattern, v_origin_set)));
-    v_beats := hexis.repeats(v_traces, ARRAY(
+    v_beats := hexis.repeats(p_plan.scope, v_traces, ARRAY(
         SELECT ROW(key, written_at, text, was_shown OR v_is_working, false, false, false)::hexis.suspect
         FROM hexis.suspect_beats(p_plan, v_since, v_pattern, v_origin_set)));
     IF v_messages || v_beats <> '{}' THEN
@@ -219,10 +221,10 @@ BEGIN
     END IF;
 
     v_found := p_plan;
-    v_found.memories := p_plan.memories || hexis.repeats(v_traces, ARRAY(
+    v_found.memories := p_plan.memories || hexis.repeats(p_plan.scope, v_traces, ARRAY(
         SELECT ROW(key, written_at, text, was_shown OR v_is_working, false, needs_rare_word, needs_every_rare_word)::hexis.suspect
         FROM hexis.suspect_memories(p_plan, v_traces, v_since, v_pattern, v_origin_set, hexis.key_set(v_erased))));
-    v_found.reminders := p_plan.reminders || hexis.repeats(v_traces, ARRAY(
+    v_found.reminders := p_plan.reminders || hexis.repeats(p_plan.scope, v_traces, ARRAY(
         SELECT ROW(key, created_at, content, v_is_working OR EXISTS (
                    SELECT FROM hexis.reminder_sources AS s
                    JOIN hexis.messages AS asked USING (memory_key)
@@ -233,7 +235,7 @@ BEGIN
         FROM hexis.reminders AS r
         WHERE scope = p_plan.scope AND created_at >= v_since AND hexis.may_repeat(v_pattern, content) AND hexis.is_agents_reminder(key)));
     -- A reminder's message follows its reminder, and a pause that no beat made has the user's words.
-    v_found.outbox := p_plan.outbox || hexis.repeats(v_traces, ARRAY(
+    v_found.outbox := p_plan.outbox || hexis.repeats(p_plan.scope, v_traces, ARRAY(
         SELECT ROW(key, created_at, message, v_is_working, false, false, false)::hexis.suspect FROM hexis.outbox
         WHERE scope = p_plan.scope AND created_at >= v_since AND origin <> 'reminder' AND (origin <> 'pause' OR beat_id IS NOT NULL)
           AND hexis.may_repeat(v_pattern, message)));
@@ -243,7 +245,7 @@ BEGIN
 
     p_plan.notes := hexis.repeating_notes(p_plan, v_traces, v_since, v_pattern) || hexis.repeating_concepts(p_plan, v_traces, v_origins);
     -- A provider's error may quote the prompt.
-    p_plan.jobs := hexis.repeats(v_traces, ARRAY(
+    p_plan.jobs := hexis.repeats(p_plan.scope, v_traces, ARRAY(
         SELECT ROW(id, hexis.now(), cause, true, false, false, false)::hexis.suspect FROM hexis.jobs
         WHERE cause IS NOT NULL AND coalesce(scope, 'default') = p_plan.scope AND hexis.may_repeat(v_pattern, cause)));
     RETURN p_plan;

@@ -13,7 +13,7 @@ DECLARE
     v_least      int := CASE p_plan.kind WHEN 'memory' THEN 1 ELSE 2 END;
     v_going      int8multirange := hexis.key_set(p_plan.memories);
     v_reminders  int8multirange := hexis.key_set(p_plan.reminders);
-    v_noise      text[] := hexis.term_set(concat_ws(' ', 'user', hexis.setting_text('user.name'), hexis.filler_words()));
+    v_noise      text[] := hexis.term_set(concat_ws(' ', 'user', hexis.setting_text('user.name'), hexis.filler_words()), p_plan.scope);
     v_keys       bigint[];
     v_since      timestamptz;
     v_wordings   text[];
@@ -31,7 +31,7 @@ BEGIN
         -- A term that very many wordings have is followed to the shortest of them, which it makes up most of.
         SELECT term, to_jsonb((array_agg(ARRAY[number, size] ORDER BY size, number))[:50]) AS holders
         FROM (SELECT number, term, count(*) OVER (PARTITION BY number) AS size
-              FROM unnest(v_wordings) WITH ORDINALITY AS wording (text, number), unnest(hexis.term_set(text)) AS term
+              FROM unnest(v_wordings) WITH ORDINALITY AS wording (text, number), unnest(hexis.term_set(text, p_plan.scope)) AS term
               WHERE term <> ALL (v_noise)) AS used
         GROUP BY term
     ) AS terms;
@@ -60,7 +60,7 @@ BEGIN
         SELECT *, v_copies ? hexis.text_hash(hexis.phrase(text))::text AS is_copy, (
             SELECT max(shared::float / greatest(size, own_size))
             FROM (SELECT count(*) AS shared, (holder -> 1)::int AS size, own_size
-                  FROM (SELECT term, count(*) OVER () AS own_size FROM unnest(hexis.term_set(text)) AS term WHERE term <> ALL (v_noise)) AS own,
+                  FROM (SELECT term, count(*) OVER () AS own_size FROM unnest(hexis.term_set(text, p_plan.scope)) AS term WHERE term <> ALL (v_noise)) AS own,
                        jsonb_array_elements(v_index -> term) AS holder
                   GROUP BY holder, own_size) AS compared
             WHERE shared >= v_least AND 2 * shared >= least(size, own_size)) AS closeness

@@ -114,6 +114,7 @@ CREATE OR REPLACE FUNCTION hexis.drop_scope_records(p_scope text) RETURNS void
 LANGUAGE sql AS $$
     DELETE FROM hexis.slots WHERE scope = p_scope;
     DELETE FROM hexis.scope_settings WHERE scope = p_scope;
+    DELETE FROM hexis.stale_terms WHERE scope = p_scope;
     DELETE FROM hexis.role_scopes WHERE scope = p_scope;
     DELETE FROM hexis.arrivals WHERE scope = p_scope;
     DELETE FROM hexis.jobs WHERE scope = p_scope AND memory_key IS NULL;

@@ -313,12 +313,12 @@ LANGUAGE sql STABLE AS $$
                              UNION SELECT key FROM hexis.memories WHERE scope = 'default' AND expires_at IS NOT NULL)
     ), added AS (
         SELECT word, place, term, hexis.term_key('default', term) AS term_key
-        FROM regexp_split_to_table(p_content, '\s+') WITH ORDINALITY AS cut (word, place), unnest(hexis.term_set(word)) AS term
-        WHERE term NOT IN (SELECT unnest(hexis.term_set(concat_ws(' ', hexis.filler_words(), hexis.setting_text('agent.name'), 'user', p_belief.content))))
+        FROM regexp_split_to_table(p_content, '\s+') WITH ORDINALITY AS cut (word, place), unnest(hexis.term_set(word, 'default')) AS term
+        WHERE term NOT IN (SELECT unnest(hexis.term_set(concat_ws(' ', hexis.filler_words(), hexis.setting_text('agent.name'), 'user', p_belief.content), 'default')))
     )
     SELECT string_agg(DISTINCT btrim(word, '.,;:!?"()'), ', ')
     FROM added
-    WHERE term_key IN (TABLE seen) OR term = ANY (hexis.term_set(hexis.setting_text('user.name')))
+    WHERE term_key IN (TABLE seen) OR term = ANY (hexis.term_set(hexis.setting_text('user.name'), 'default'))
        OR word COLLATE pg_c_utf8 ~ CASE place WHEN 1 THEN '\d' ELSE '[[:upper:]\d]' END AND EXISTS (SELECT FROM hexis.postings WHERE term = term_key)
 $$;
 

@@ -14,7 +14,7 @@ LANGUAGE sql STABLE AS $$
     SELECT term, word
     FROM string_to_table(regexp_replace(left(p_text, 600) COLLATE pg_c_utf8,
                                         '[[:space:][:punct:][:cntrl:]]+|' || hexis.unspaced_run(), ' ', 'g'), ' ') AS word,
-         LATERAL (SELECT (ts_lexize(p_stemmer, hexis.fold(word)))[1] COLLATE "C" OFFSET 0) AS stem (term)
+         hexis.search_form(word) AS form, LATERAL (SELECT hexis.stem(form, p_stemmer) COLLATE "C" OFFSET 0) AS stem (term)
     WHERE length(word) BETWEEN 3 AND 30 AND term IS NOT NULL AND left(word, 1) > '9' COLLATE "C"
     UNION ALL
     SELECT gram, gram FROM hexis.character_grams(left(p_text, 200)) AS gram WHERE octet_length(p_text) > length(p_text) AND length(gram) = 2
@@ -49,7 +49,7 @@ CREATE OR REPLACE FUNCTION hexis.update_labels(p_scope text, p_keys bigint[]) RE
 LANGUAGE plpgsql AS $$
 DECLARE
     c_words   CONSTANT int := 3;
-    v_stemmer regdictionary := hexis.stemmer();
+    v_stemmer regdictionary := hexis.stemmer(p_scope);
     v_due     bigint[] := ARRAY(
         SELECT key FROM hexis.clusters AS c
         WHERE key = ANY (p_keys)

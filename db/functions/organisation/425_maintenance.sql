@@ -34,6 +34,7 @@ BEGIN
     )
     SELECT changes - count(*) INTO changes FROM put_back;
 
+    PERFORM hexis.queue_late_terms(p_scope, v_held);
     INSERT INTO hexis.anchors (memory_key) SELECT unnest(v_held) ON CONFLICT DO NOTHING;
     episodic := hexis.update_episodes(v_held, v_episodes);
     v_leaves := hexis.plant_memories(p_scope, (hexis.active_space()).id, v_held);
@@ -87,6 +88,7 @@ DECLARE
     v_cache    int;
     v_jobs     int;
     v_replays  int;
+    v_indexed  int;
 BEGIN
     PERFORM hexis.check_unconfined('run maintenance');
     IF current_setting('transaction_isolation') <> 'read committed' THEN
@@ -107,22 +109,25 @@ BEGIN
 
     -- These come last, so that the rows which they lock are held only briefly.
     v_working := hexis.expire_working_memory(v_limit);
+    v_indexed := hexis.refresh_stale_terms(v_limit);
     v_cache := hexis.prune_embedding_cache(c_prunings);
     v_jobs := hexis.prune_jobs(c_prunings);
     v_replays := hexis.prune_replays(c_prunings);
     RETURN v_done || to_jsonb(v_working) || jsonb_build_object(
-        'cache_pruned', v_cache, 'jobs_pruned', v_jobs,
+        'cache_pruned', v_cache, 'jobs_pruned', v_jobs, 'reindexed', v_indexed,
         -- Queued changes count only if this pass made progress. Otherwise a caller would spin on work that others have locked.
         'more', greatest(v_cache, v_jobs, v_replays) = c_prunings OR v_working.expired + v_working.promoted = v_limit
+                OR (v_indexed > 0 AND EXISTS (SELECT FROM hexis.stale_terms))
                 OR ((v_done -> 'changes')::int + v_working.promoted > 0 AND EXISTS (SELECT FROM hexis.changes)));
 END $$;
 COMMENT ON FUNCTION public.run_subconscious_maintenance IS
-    'Runs one bounded pass, and returns counts of what it did; while "more" is true, run it again. It files changed memories into episodes, clusters and neighborhoods, works out what they state, replace and name, expires or promotes working memory, and prunes the embedding cache, finished jobs and the answers kept for retries. hexisd does this by itself. Parameter: batch_size.';
+    'Runs one bounded pass, and returns counts of what it did; while "more" is true, run it again. It files changed memories into episodes, clusters and neighborhoods, works out what they state, replace and name, expires or promotes working memory, indexes keywords again after a change of language or an upgrade, and prunes the embedding cache, finished jobs and the answers kept for retries. hexisd does this by itself. Parameter: batch_size.';
 
 -- How often hexisd runs a pass. When nothing is queued or expired, only pruning is left, which is not urgent.
 CREATE OR REPLACE FUNCTION hexis.maintenance_period() RETURNS interval
 LANGUAGE plpgsql STABLE SET enable_seqscan = off SET enable_bitmapscan = off AS $$
 BEGIN
     RETURN CASE WHEN (SELECT min(key) FROM hexis.changes) IS NOT NULL OR (SELECT min(expires_at) FROM hexis.memories) <= hexis.now()
+                     OR (SELECT min(scope) FROM hexis.stale_terms) IS NOT NULL
                 THEN interval '1 second' ELSE interval '10 minutes' END;
 END $$;

@@ -68,7 +68,6 @@ DECLARE
     v_concepts text[] := ARRAY(SELECT hexis.check_name('a concept', name) FROM unnest(p_concepts) AS name);
     v_mode     text := coalesce(p_mode, 'all');
     v_space    hexis.spaces := hexis.active_space();
-    v_stemmer  regdictionary := hexis.stemmer();
     v_vectors  halfvec[];
     v_keys     bigint[];
 BEGIN
@@ -92,8 +91,8 @@ BEGIN
 
     RETURN QUERY
     WITH asked AS MATERIALIZED (
-        SELECT concept, embedding, ARRAY(SELECT term FROM hexis.terms(concept, v_stemmer)) AS terms
-        FROM unnest(v_concepts, v_vectors) AS given (concept, embedding)
+        SELECT scope, concept, embedding, hexis.term_set(concept, scope) AS terms
+        FROM unnest(v_filter.scopes) AS scope, unnest(v_concepts, v_vectors) AS given (concept, embedding)
     )
     SELECT m.id, m.content, m.type, verdict.score, coalesce(verdict.matched, '{}')
     FROM hexis.memories AS m,
@@ -101,6 +100,7 @@ BEGIN
         SELECT CASE v_mode WHEN 'all' THEN min(affinity) WHEN 'any' THEN max(affinity) ELSE 1 - max(affinity) END AS score,
                array_agg(concept) FILTER (WHERE affinity >= c_about) AS matched, avg(affinity) AS mean
         FROM asked, hexis.affinity(m.key, m.scope, concept, terms, embedding, v_space) AS affinity
+        WHERE asked.scope = m.scope
     ) AS verdict
     WHERE m.key = ANY (v_keys) AND hexis.is_eligible(m, v_filter)
       AND CASE v_mode WHEN 'all' THEN verdict.matched = v_concepts ELSE (verdict.matched IS NULL) = (v_mode = 'none') END

@@ -7,7 +7,7 @@
 
 CREATE OR REPLACE FUNCTION hexis.spelling(p_text text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT ' ' || btrim(regexp_replace(hexis.fold(p_text) COLLATE pg_c_utf8, '[[:space:][:punct:]]+', ' ', 'g')) || ' '
+    SELECT ' ' || btrim(regexp_replace(hexis.search_form(p_text) COLLATE pg_c_utf8, '[[:space:][:punct:]]+', ' ', 'g')) || ' '
 $$;
 
 -- The character trigrams of a cue's words, or shorter grams for scripts without spaces. A typo spoils only a few of them.

@@ -25,9 +25,8 @@ CREATE OR REPLACE FUNCTION hexis.parse_keywords(p_query text, p_scopes text[]) R
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     c_max_terms CONSTANT int := 32;
-    v_stemmer   regdictionary := hexis.stemmer();
-    v_words     text[] := ARRAY(SELECT term FROM hexis.terms(p_query, v_stemmer));
-    v_cap       int := least(256, greatest(16, 4096 / greatest(cardinality(v_words), 1)));
+    v_asked     hexis.query_term[] := hexis.query_terms(p_query, p_scopes);
+    v_cap       int := least(256, greatest(16, 4096 / greatest(cardinality(v_asked), 1)));
     v_query     hexis.keyword_query;
 BEGIN
     WITH scopes AS MATERIALIZED (
@@ -36,16 +35,17 @@ BEGIN
         SELECT coalesce(sum(memories), 0) AS memories, greatest(sum(memories * mean_length) / sum(memories), 1) AS mean_length
         FROM scopes
     ), counted AS (
-        SELECT word, term, counts.size, sum(counts.size) OVER (PARTITION BY word) AS frequency
-        FROM scopes, unnest(v_words) AS word, hexis.term_key(scope, word) AS term, hexis.count_postings(term, v_cap, keys) AS counts
+        SELECT word, emphasis, is_variant, term, counts.size, sum(counts.size) OVER (PARTITION BY word) AS frequency
+        FROM scopes, unnest(v_asked) AS asked, hexis.term_key(scope, word) AS term, hexis.count_postings(term, v_cap, keys) AS counts
     ), weighed AS (
-        SELECT counted.*, ln(1 + (greatest(memories - frequency, 0) + 0.5) / (frequency + 0.5)) AS idf
+        SELECT counted.*, emphasis * ln(1 + (greatest(memories - frequency, 0) + 0.5) / (frequency + 0.5)) AS idf
         FROM counted, totals
     ), full_match AS (
         -- Words that the store lacks count too, so that matching the rest of such a query scores low.
-        SELECT sqrt(sum(idf ^ 2)) AS idf FROM (SELECT DISTINCT word, idf FROM weighed ORDER BY idf DESC LIMIT c_max_terms) AS words
+        SELECT sqrt(sum(idf ^ 2)) AS idf
+        FROM (SELECT DISTINCT word, idf FROM weighed WHERE NOT is_variant ORDER BY idf DESC LIMIT c_max_terms) AS words
     ), kept AS (
-        SELECT word, term, weighed.idf / full_match.idf AS weight, size
+        SELECT word, term, least(1, weighed.idf / full_match.idf) AS weight, size
         FROM (SELECT *, dense_rank() OVER (ORDER BY frequency, word) AS rarity FROM weighed WHERE size > 0) AS weighed, full_match
         WHERE rarity <= c_max_terms
         ORDER BY rarity

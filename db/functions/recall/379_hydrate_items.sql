@@ -21,7 +21,7 @@ LANGUAGE sql STABLE AS $$
             SELECT piece[1] AS piece, sum(hexis.token_quarters(piece[1])) OVER (ORDER BY number) AS ends_at,
                    (SELECT count(*) FROM unnest(p_terms) AS term WHERE strpos(folded, term) > 0) AS matches
             FROM regexp_matches(p_content, '[^.!?\n。]{1,59}(?:[.!?\n。 ]|$)|[^.!?\n。]{1,60}|.', 'g') WITH ORDINALITY AS cut (piece, number),
-                 hexis.fold(piece[1]) AS folded
+                 hexis.search_form(piece[1]) AS folded
         ), best AS (
             SELECT greatest(0, least(ends_at - 2 * p_tokens, (SELECT hexis.token_quarters(p_content)) - 4 * p_tokens)) AS starts_at
             FROM pieces

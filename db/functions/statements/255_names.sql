@@ -105,7 +105,7 @@ BEGIN
     -- Memories that were read earlier may have had the word where it could not be told from a common one.
     PERFORM hexis.find_names_again(ARRAY(
         SELECT memory_key FROM hexis.postings
-        WHERE term = hexis.term_key(p_scope, (ts_lexize(hexis.stemmer(), hexis.fold(split_part(p_name, ' ', 1))))[1])
+        WHERE term = hexis.term_key(p_scope, (hexis.term_set(split_part(p_name, ' ', 1), p_scope))[1])
         ORDER BY memory_key DESC
         LIMIT c_earlier));
     RETURN hexis.concept_called(p_scope, p_name);

@@ -99,11 +99,11 @@ var (
 	movedRows = map[string]string{
 		"concept_links": "WHERE spelling IS NULL", "concepts": "WHERE key IN (SELECT concept_key FROM hexis.concept_links WHERE spelling IS NULL)",
 	}
-	rebuilt = strings.Fields(`postings memory_terms slots vectors changes anchors clusters cluster_members label_words neighborhoods
+	rebuilt = strings.Fields(`postings memory_terms stale_terms slots vectors changes anchors clusters cluster_members label_words neighborhoods
 		episodes episode_members contexts statements statement_terms replacements`)
 	// Of the settings, those that shape recall do move.
 	left = strings.Fields(`settings agents models consents model_calls jobs job_schedules spaces embedding_cache energy_ledger outbox inbox
-		channels channel_links arrivals daily_backup clock function_set routines schema_migrations lexicon wording_weights role_scopes replays`)
+		channels channel_links arrivals daily_backup clock function_set routines schema_migrations lexicon function_words wording_weights role_scopes replays`)
 )
 
 func TestEveryTableIsMovedRebuiltOrLeft(t *testing.T) {
