@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -36,6 +37,9 @@ var suites = map[string]suite{
 // lifeSuites take a folder of lives in place of a file of conversations.
 var lifeSuites = map[string]suite{"quality": measureLives, "wording": fitWording}
 
+// repositorySuites take a git repository.
+var repositorySuites = map[string]suite{"code": measureCode}
+
 // bench is what the suites of one run share.
 type bench struct {
 	data   []conversation
@@ -44,6 +48,8 @@ type bench struct {
 	plot   string            // where to draw the quality figures
 	brains map[string]*brain // by purpose
 	loaded *corpus
+
+	repository string
 }
 
 func main() {
@@ -55,14 +61,16 @@ func main() {
 
 func run() (err error) {
 	b := &bench{brains: map[string]*brain{}}
-	path := flag.String("data", "", "data sets in LoCoMo's published format, with commas between, or a folder of lives")
+	path := flag.String("data", "", "data sets in LoCoMo's published format, with commas between; a folder of lives; or a git repository")
 	chosen := flag.String("suites", "quality", "what to measure, with commas between: "+namesOf(suites))
 	flag.StringVar(&b.keep, "keep", "", "keep the loaded brains under this name, and reuse them if they are there")
 	flag.StringVar(&b.plot, "plot", "", "also draw the quality figures, in this SVG file")
 	flag.Parse()
 
 	offered := suites
-	if info, statErr := os.Stat(*path); statErr == nil && info.IsDir() {
+	if _, statErr := os.Stat(filepath.Join(*path, ".git")); statErr == nil && *path != "" {
+		offered, b.repository = repositorySuites, *path
+	} else if info, statErr := os.Stat(*path); statErr == nil && info.IsDir() {
 		offered = lifeSuites
 		b.lives, err = readLives(*path)
 	} else {

@@ -30,6 +30,8 @@ type File struct {
 	Format    string // such as csv, if the name and the content do not tell
 	Encoding  string // such as shift_jis, for text that is neither Unicode nor Windows-1252
 	DateOrder string // dmy, mdy or ymd, for a chat whose dates could be read in more than one way
+	// KeepSecrets stores tokens, passwords in URLs and private keys without redacting them.
+	KeepSecrets bool
 	// Progress, if set, is told how many of the chunks have been stored.
 	Progress func(done, total int)
 }
@@ -43,6 +45,7 @@ func New(querier db.Querier) *Client { return &Client{db: querier} }
 // Upload stores what is new in a file. One that cannot be read is a db.ErrInvalid that names the cause, and changes nothing.
 func (c *Client) Upload(ctx context.Context, file File) (_ Result, err error) {
 	options := ingest.Options{Scope: cmp.Or(file.Scope, memory.DefaultScope), Format: file.Format, Encoding: file.Encoding, DateOrder: file.DateOrder}
+	options.KeepSecrets = file.KeepSecrets
 	if file.Progress != nil {
 		options.Progress = func(_ string, done, total int) { file.Progress(done, total) }
 	}

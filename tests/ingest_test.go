@@ -92,7 +92,6 @@ func TestIngestSaysWhatItLeftOut(t *testing.T) {
 		".git/info/exclude": "*.bak\n", ".gitignore": "/src/build/\r\n*.log\r\n", "src/.gitignore": "!keep.log\n",
 		"src/a.docx": "not a Word file", "src/build/out.txt": "x", "src/debug.log": "x", "src/old.bak": "x", "src/keep.log": "kept",
 		"src/.env": "TOKEN=1", "src/.hidden/a.txt": "x", "src/empty.md": " \n", "src/photo.jpg": "\xff\xd8\xff\x00\x10JFIF\x00\x01", "src/z.txt": "last",
-		"src/notes.txt": "-----BEGIN OPENSSH " + "PRIVATE KEY-----\n" + strings.Repeat(strings.Repeat("b3Bl", 17)+"\n", 40),
 	})
 	src := filepath.Join(folder, "src")
 	require.NoError(t, os.Symlink(folder, filepath.Join(src, "loop")))
@@ -103,11 +102,11 @@ func TestIngestSaysWhatItLeftOut(t *testing.T) {
 Skipped (binary): photo.jpg
 Skipped (has no text): empty.md
 Skipped (hidden): .gitignore, .hidden
-Skipped (holds keys or passwords): .env, notes.txt
+Skipped (holds keys or passwords): .env
 Skipped (ignored by git): build, debug.log, old.bak
 Failed: a.docx: it is damaged or cut off, or is not what its name says (zip: not a valid zip file).
 Failed: absent.md: no such file or directory.
-Files: 2 stored, 0 unchanged, 10 skipped, 2 failed. Chunks: 2 added, 0 kept, 0 superseded.
+Files: 2 stored, 0 unchanged, 9 skipped, 2 failed. Chunks: 2 added, 0 kept, 0 superseded.
 `, strings.ReplaceAll(result.Stdout, src+"/", ""))
 
 	assert.Equal(t, 1, runIngest(s, filepath.Join(src, "build")).Stored, "what is asked for by name is not ignored")
@@ -162,6 +161,18 @@ func TestAnInterruptedIngestResumes(t *testing.T) {
 	assert.Equal(t, 250, countOf(t, s, "memories"))
 	whole := testenv.Value[string](t, pool, `SELECT text FROM read_document('long.md')`)
 	assert.Equal(t, text.String(), whole)
+}
+
+func TestALargeDocumentIsStoredWhole(t *testing.T) {
+	t.Parallel()
+	s := testenv.SharedStack(t)
+	s.MustRun("config", "set", "embedding.provider", "off")
+	var text strings.Builder
+	for i := range 1050 { // enough for two connections
+		fmt.Fprintf(&text, "# Part %d\n\nWords.\n\n", i)
+	}
+	assert.Equal(t, 1050, runIngest(s.WithInput(text.String()), "--name", "long.md").Added)
+	assert.Equal(t, text.String(), testenv.Value[string](t, s.Connect(), `SELECT text FROM read_document('long.md')`))
 }
 
 // sessionIn is the sample session, as if it had run in folder.

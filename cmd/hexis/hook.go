@@ -19,6 +19,7 @@ import (
 func hookCommand(a *app) *cobra.Command {
 	var scope string
 	var readScopes []string
+	hook := claudecode.Hook{Note: func(message string) { a.note("Note: %s.", oneLine(message)) }}
 	// To Claude Code, status 2 means "block the user's prompt", and any other but 0 is an error to show.
 	excuse := func(_ *cobra.Command, err error) error { //nolint:unparam // the shape of cobra's flag error function
 		if err != nil {
@@ -31,12 +32,12 @@ func hookCommand(a *app) *cobra.Command {
 		Short: "Give Claude Code memory without being asked",
 		Long: `Claude Code runs this with an event on standard input; "hexis mcp config claude-code" prints the settings.
 As a session starts, and at its first prompt, it answers with what is remembered. As a turn or the session ends, it
-ingests the transcript. It always exits with 0, and says on standard error what went wrong.`,
+stores what the transcript has gained. It always exits with 0, and says on standard error what went wrong.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if isTerminal(os.Stdin) {
 				return cmd.Help()
 			}
-			err := a.runHook(cmd.Context(), scope, readScopes)
+			err := a.runHook(cmd.Context(), hook, scope, readScopes)
 			if errors.Is(err, context.DeadlineExceeded) {
 				a.pool = nil // closing it would wait for the server that did not answer
 			}
@@ -46,16 +47,17 @@ ingests the transcript. It always exits with 0, and says on standard error what 
 	cmd.SetFlagErrorFunc(excuse)
 	cmd.Flags().StringVarP(&scope, "scope", "s", mcp.AutoScope, `the scope to read and write; "auto" is the git repository's`)
 	cmd.Flags().StringArrayVar(&readScopes, "read-scope", nil, "another scope to read (repeat it for more)")
+	keepSecretsFlag(cmd, &hook.KeepSecrets)
 	return cmd
 }
 
-func (a *app) runHook(ctx context.Context, scope string, readScopes []string) (err error) {
+func (a *app) runHook(ctx context.Context, hook claudecode.Hook, scope string, readScopes []string) (err error) {
 	defer func() {
 		if value := recover(); value != nil { // a panic exits with 2
 			err = fmt.Errorf("it crashed: %v", value)
 		}
 	}()
-	hook := claudecode.Hook{AnswerBy: time.Now().Add(claudecode.Patience)}
+	hook.AnswerBy = time.Now().Add(claudecode.Patience)
 	brief, cancel := context.WithDeadline(ctx, hook.AnswerBy)
 	defer cancel()
 	event, err := interruptible(brief, func() (event claudecode.Event, err error) {

@@ -29,7 +29,8 @@ type ingestFlags struct {
 	inputs               []string
 	name, since, project string
 	learn, list, forget  bool
-	dryRun               bool
+	dryRun, prune        bool
+	here                 project.Project // that holds the first path
 }
 
 func ingestCommand(a *app) *cobra.Command {
@@ -41,18 +42,19 @@ func ingestCommand(a *app) *cobra.Command {
 Claude Code's transcripts and ChatGPT's export, of up to %d MiB each.
 
 Running it again stores only what has changed, and resumes a run that was interrupted. In a folder it passes over
-what git ignores, hidden files, binaries and keys. It exits with 1 if a file failed, after doing all the others.`, format.MaxFileBytes>>20),
+what git ignores, hidden files, binaries and keys. Secrets in the text are redacted. It exits with 1 if a file failed, after doing all the others.`, format.MaxFileBytes>>20),
 		Example: `  hexis ingest ~/notes report.pdf
+  hexis ingest --scope auto --prune .      # this repository, for a coding agent
   hexis ingest --project . --since 30d     # this repository's Claude Code sessions
   hexis ingest --list
   hexis ingest --forget report.pdf`,
 		RunE: a.withMemory(func(ctx context.Context, client *memory.Client, args []string) (err error) {
 			paths := slices.Concat(args, given.inputs)
-			if err := given.resolve(ctx, client); err != nil {
+			if err := given.resolve(ctx, client, paths); err != nil {
 				return err
 			}
 			switch {
-			case given.list && (given.forget || len(paths) > 0), given.learn && (given.list || given.forget):
+			case given.list && (given.forget || len(paths) > 0), (given.learn || given.prune) && (given.list || given.forget):
 				return db.Invalid("Give --list alone, --forget with names, or paths to ingest.", "these arguments do not go together")
 			case given.dryRun && !given.forget:
 				return db.Invalid("Add --forget, or leave it out.", "--dry-run is for erasing")
@@ -79,12 +81,18 @@ what git ignores, hidden files, binaries and keys. It exits with 1 if a file fai
 	flags.BoolVar(&given.learn, "learn", false, "also have the language model draw facts from it, after showing the cost")
 	flags.BoolVar(&given.list, "list", false, "list the stored documents")
 	flags.BoolVar(&given.forget, "forget", false, "erase the documents with these names, or from these files and folders")
+	flags.BoolVar(&given.prune, "prune", false, "also retire what is stored of deleted files, and the summaries of changed ones")
+	keepSecretsFlag(cmd, &given.KeepSecrets)
 	dryRunFlag(cmd, &given.dryRun)
 	return cmd
 }
 
+func keepSecretsFlag(cmd *cobra.Command, keep *bool) {
+	cmd.Flags().BoolVar(keep, "keep-secrets", false, "store tokens, passwords in URLs and private keys as they are, without redacting them")
+}
+
 // resolve checks the flags, and works out the options that follow from them.
-func (f *ingestFlags) resolve(ctx context.Context, client *memory.Client) (err error) {
+func (f *ingestFlags) resolve(ctx context.Context, client *memory.Client, paths []string) (err error) {
 	if err := f.Check(); err != nil {
 		return err
 	}
@@ -97,12 +105,30 @@ func (f *ingestFlags) resolve(ctx context.Context, client *memory.Client) (err e
 			f.Project = found.Scope
 		}
 		if f.Scope == "" || f.Scope == mcp.AutoScope {
-			f.Scope = found.Scope
+			f.Scope, f.Checkout = found.Scope, found
 		}
 	}
 	f.Scope = cmp.Or(f.Scope, memory.DefaultScope)
+	// A scope that was named is taken for that of the repository being read. The owner's holds any number of them.
+	if f.here = repositoryOf(paths); f.Checkout.Root == "" && f.Scope != memory.DefaultScope {
+		f.Checkout = f.here
+	}
 	f.Since, err = parseSince(ctx, client, f.since, f.Scope)
 	return err
+}
+
+// repositoryOf returns the git repository that holds the first path, if one does.
+func repositoryOf(paths []string) project.Project {
+	if len(paths) > 0 && paths[0] != "-" {
+		for _, folder := range []string{paths[0], filepath.Dir(paths[0])} { // the path may be a file, or be gone
+			if found, err := project.Find(folder); err == nil && found.Repository {
+				return found
+			} else if err == nil {
+				break
+			}
+		}
+	}
+	return project.Project{}
 }
 
 var age = regexp.MustCompile(`^(\d{1,4})([hdw])$`)
@@ -165,8 +191,12 @@ func (a *app) ingest(ctx context.Context, given ingestFlags, paths []string) err
 	}
 
 	report.line.clear()
+	if err := report.settleOutdated(ctx, ingester, given, paths); err != nil {
+		return err
+	}
 	if !a.json {
 		report.print()
+		report.advise(given, paths)
 	}
 	var learnErr error
 	if given.learn {

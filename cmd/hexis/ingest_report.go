@@ -14,16 +14,18 @@ import (
 
 // ingestReport shows a run's progress, and is its result.
 type ingestReport struct {
-	Scope      string          `json:"scope"`
-	Stored     int             `json:"stored"`
-	Unchanged  int             `json:"unchanged"`
-	Skipped    int             `json:"skipped"`
-	Failed     int             `json:"failed"`
-	Added      int             `json:"chunks_added"`
-	Kept       int             `json:"chunks_kept"`
-	Superseded int             `json:"chunks_superseded"`
-	Files      []ingest.Result `json:"files"`
-	Learning   *ingest.Study   `json:"learning,omitempty"`
+	Scope      string            `json:"scope"`
+	Stored     int               `json:"stored"`
+	Unchanged  int               `json:"unchanged"`
+	Skipped    int               `json:"skipped"`
+	Failed     int               `json:"failed"`
+	Added      int               `json:"chunks_added"`
+	Kept       int               `json:"chunks_kept"`
+	Superseded int               `json:"chunks_superseded"`
+	Files      []ingest.Result   `json:"files"`
+	Learning   *ingest.Study     `json:"learning,omitempty"`
+	Outdated   []ingest.Outdated `json:"outdated,omitempty"`
+	Pruned     []ingest.Outdated `json:"pruned,omitempty"`
 
 	app       *app
 	documents []string
@@ -50,7 +52,6 @@ func (r *ingestReport) show(doing string) {
 }
 
 func (r *ingestReport) print() {
-	const examples = 3
 	a := r.app
 	skipped := map[string][]string{}
 	for _, file := range r.Files {
@@ -62,13 +63,9 @@ func (r *ingestReport) print() {
 		}
 	}
 	for _, reason := range slices.Sorted(maps.Keys(skipped)) {
-		paths := skipped[reason]
-		shown := strings.Join(paths[:min(len(paths), examples)], ", ")
-		if len(paths) > examples {
-			shown += fmt.Sprintf(" and %d more", len(paths)-examples)
-		}
-		a.printf("Skipped (%s): %s\n", oneLine(reason), oneLine(shown))
+		a.printf("Skipped (%s): %s\n", oneLine(reason), firstFew(skipped[reason]))
 	}
+	r.printOutdated()
 	for _, file := range r.Files {
 		if file.Status == ingest.Failed {
 			a.printf("Failed: %s: %s.\n", oneLine(nearPath(file.Path)), oneLine(file.Reason))
@@ -80,6 +77,15 @@ func (r *ingestReport) print() {
 	if r.Stored > 0 {
 		a.note("To search them: %s", a.command("recall"+scopeFlag(r.Scope)+` "QUESTION"`))
 	}
+}
+
+func firstFew(paths []string) string {
+	const examples = 3
+	shown := oneLine(strings.Join(paths[:min(len(paths), examples)], ", "))
+	if len(paths) > examples {
+		shown += fmt.Sprintf(" and %d more", len(paths)-examples)
+	}
+	return shown
 }
 
 // nearPath shortens a path that lies below the working directory.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/cobra"
 
 	"hexis/db"
@@ -18,7 +19,7 @@ import (
 	"hexis/memory"
 )
 
-const claudeCode = "claude-code"
+const claudeCode, codex, vsCode = "claude-code", "codex", "vscode"
 
 // mcpClient is what differs between the programs that start `hexis mcp`.
 type mcpClient struct {
@@ -30,14 +31,17 @@ type mcpClient struct {
 var mcpClients = map[string]mcpClient{
 	claudeCode:       {where: "Put this in a project's .mcp.json:", scope: mcp.AutoScope},
 	"cursor":         {where: "Merge this into ~/.cursor/mcp.json, or a project's .cursor/mcp.json:", scope: mcp.AutoScope, dir: "${workspaceFolder}"},
+	codex:            {where: "Merge this into ~/.codex/config.toml, or a trusted project's .codex/config.toml:", scope: mcp.AutoScope},
+	vsCode:           {where: "Merge this into a project's .vscode/mcp.json:", scope: mcp.AutoScope, dir: "${workspaceFolder}"},
 	"claude-desktop": {where: "Merge this into claude_desktop_config.json (Settings > Developer > Edit Config), and restart Claude:", scope: memory.DefaultScope},
 }
 
 // mcpLaunch is a client's entry for one server.
 type mcpLaunch struct {
-	Command string            `json:"command"`
-	Args    []string          `json:"args"`
-	Env     map[string]string `json:"env,omitempty"`
+	Type    string            `json:"type,omitempty" toml:"-"`
+	Command string            `json:"command" toml:"command"`
+	Args    []string          `json:"args" toml:"args"`
+	Env     map[string]string `json:"env,omitempty" toml:"env,omitempty,inline"`
 }
 
 func mcpConfigCommand(a *app, options *mcpOptions) *cobra.Command {
@@ -47,7 +51,7 @@ func mcpConfigCommand(a *app, options *mcpOptions) *cobra.Command {
 		Use:   "config " + strings.Join(names, "|"),
 		Short: "Print the settings that attach a client",
 		Long: `Print the settings that make a client start "hexis mcp", with any flags that you give here. It changes no file.
-Claude Code and Cursor get a memory for each repository (--scope auto), and Claude Desktop gets the default scope.`,
+Claude Desktop gets the default scope. The others get a memory for each repository (--scope auto).`,
 		Example:   "  hexis mcp config cursor --read-scope default",
 		Args:      cobra.ExactArgs(1),
 		ValidArgs: names,
@@ -120,11 +124,10 @@ func (a *app) mcpLaunch(client mcpClient, options mcpOptions) (launch mcpLaunch,
 
 // printMCPConfig keeps standard output to the snippet, so that it can be sent to a file.
 func (a *app) printMCPConfig(client string, launch mcpLaunch) error {
-	snippet := map[string]map[string]mcpLaunch{"mcpServers": {"hexis": launch}}
 	if !a.json {
 		a.note("%s\n", mcpClients[client].where)
 	}
-	if err := encodeJSON(os.Stdout, snippet); err != nil || a.json {
+	if err := a.printSnippet(client, launch); err != nil || a.json {
 		return err
 	}
 	if client == claudeCode {
@@ -145,6 +148,25 @@ func (a *app) printMCPConfig(client string, launch mcpLaunch) error {
 		}
 	}
 	return nil
+}
+
+func (a *app) printSnippet(client string, launch mcpLaunch) error {
+	key := "mcpServers"
+	switch client {
+	case vsCode:
+		key, launch.Type = "servers", "stdio"
+	case codex:
+		key = "mcp_servers"
+	}
+	if client != codex || a.json {
+		return encodeJSON(os.Stdout, map[string]map[string]mcpLaunch{key: {"hexis": launch}})
+	}
+	// The encoder would also write [mcp_servers], which the user's file may have already.
+	fields, err := toml.Marshal(launch)
+	if err == nil {
+		_, err = fmt.Fprintf(os.Stdout, "[%s.hexis]\n%s", key, fields)
+	}
+	return err
 }
 
 const hooksAdvice = "For memory without being asked, merge these hooks into ~/.claude/settings.json, or a project's .claude/settings.json:"

@@ -42,10 +42,11 @@ func (s *Server) HandleDocuments() {
 		Description: "The body is the file itself. Sending the same name again stores only what has changed.",
 		Response:    tools.SchemaOf[ingest.Result](), Also: EventStreamType,
 		Query: scopeQuery(map[string]string{
-			"format":     "If the name and the content do not tell: " + strings.Join(format.Names(), ", "),
-			"encoding":   "For text that is neither Unicode nor Windows-1252, such as shift_jis",
-			"date_order": "dmy, mdy or ymd, for a chat whose dates could be read in more than one way",
-			"stream":     "true for a stream of events: any number of progress, and last done or error",
+			"format":       "If the name and the content do not tell: " + strings.Join(format.Names(), ", "),
+			"encoding":     "For text that is neither Unicode nor Windows-1252, such as shift_jis",
+			"date_order":   "dmy, mdy or ymd, for a chat whose dates could be read in more than one way",
+			"keep_secrets": "true to store tokens, passwords in URLs and private keys without redacting them",
+			"stream":       "true for a stream of events: any number of progress, and last done or error",
 		}),
 	}, u.serve)
 	publishCall(s, "GET /api/v1/documents", Doc{
@@ -63,7 +64,9 @@ func (u *uploads) serve(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
 	options := ingest.Options{Scope: ScopeOf(r), Format: query.Get("format"), Encoding: query.Get("encoding"), DateOrder: query.Get("date_order")}
 	isStreamed, err := queryFlag(r, "stream")
-	if err := cmp.Or(err, options.CheckUpload(r.PathValue("name"))); err != nil {
+	keepsSecrets, flagErr := queryFlag(r, "keep_secrets")
+	options.KeepSecrets = keepsSecrets
+	if err := cmp.Or(err, flagErr, options.CheckUpload(r.PathValue("name"))); err != nil {
 		return err
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(uploadTimeout)) // it fails only if there is no deadline to move

@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -26,6 +25,10 @@ type Options struct {
 	DateOrder string
 	Since     time.Time // only files changed, and conversations carried on, since then
 	Project   string    // only the Claude Code sessions that ran in the project with this scope
+	// Checkout is the project that the run is in, if Scope is that project's.
+	Checkout project.Project
+	// KeepSecrets stores tokens, passwords and private keys as they are written.
+	KeepSecrets bool
 	// Progress is told how many of a file's chunks have been stored.
 	Progress func(path string, done, total int)
 }
@@ -52,7 +55,8 @@ type Result struct {
 	Kept       int      `json:"chunks_kept"`
 	Superseded int      `json:"chunks_superseded"`
 
-	cause string // why a skipped file yields nothing
+	cause  string // why a skipped file yields nothing
+	digest digest // of its last document
 }
 
 // Ingester stores files one at a time. A fault in a file is a Result; an error, such as a lost brain, ends the run.
@@ -60,11 +64,13 @@ type Ingester struct {
 	db      db.Querier
 	options Options
 	reader  format.Reader
+	names   map[string]string // the checkout's stored documents, by where their files are
+	kin     map[string]bool   // whether a folder is, or was, another checkout of the project
 }
 
 // New returns an Ingester, which must be closed.
 func New(querier db.Querier, options Options) *Ingester {
-	return &Ingester{db: querier, options: options}
+	return &Ingester{db: querier, options: options, kin: map[string]bool{}}
 }
 
 // Close frees what its readers hold.
@@ -134,17 +140,10 @@ func (in *Ingester) file(ctx context.Context, path string) (Result, error) {
 		return refusal(path, errTooOld), nil
 	}
 	name := strings.ToValidUTF8(path, "\ufffd")
-	// A transcript may grow meanwhile. Both readings stop where it ended at first.
-	return in.store(ctx, origin{name: name, label: labelOf(name), data: io.NewSectionReader(file, 0, info.Size())})
-}
-
-// labelOf is a file's path in its repository, or else its folder and name.
-func labelOf(path string) string {
-	folder := filepath.Dir(path)
-	if found, err := project.Find(folder); err == nil && found.Repository {
-		if inside, err := filepath.Rel(found.Root, path); err == nil {
-			return filepath.ToSlash(inside)
-		}
+	document, err := in.storedName(ctx, name)
+	if err != nil {
+		return Result{}, err
 	}
-	return filepath.ToSlash(filepath.Join(filepath.Base(folder), filepath.Base(path)))
+	// A transcript may grow meanwhile. Both readings stop where it ended at first.
+	return in.store(ctx, origin{name: name, document: document, label: in.labelOf(name), data: io.NewSectionReader(file, 0, info.Size())})
 }

@@ -5,21 +5,22 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"hexis/db"
 	"hexis/internal/ingest/format"
+	"hexis/internal/ingest/outline"
 	"hexis/memory"
 )
-
-// batchSize is how many chunks a transaction stores, and so the most that an interruption undoes.
-const batchSize = 100
 
 // origin is a file or a stream.
 type origin struct {
 	name, label string // empty for a stream that was given none
 	data        *io.SectionReader
+	document    string // what it is stored as, if not its name
 }
 
 func (in *Ingester) store(ctx context.Context, from origin) (Result, error) {
@@ -32,6 +33,7 @@ func (in *Ingester) store(ctx context.Context, from origin) (Result, error) {
 	}
 
 	w := &writer{Ingester: in, ctx: ctx, from: from, result: Result{Path: path, Status: Unchanged}, index: -1}
+	w.secrets = redactor{path: from.name, isOff: in.options.KeepSecrets}
 	err := w.plan(found.documents)
 	if err == nil && w.result.Status == Stored {
 		err = in.reader.Read(ctx, source, w)
@@ -39,6 +41,7 @@ func (in *Ingester) store(ctx context.Context, from origin) (Result, error) {
 	if err == nil {
 		err = w.finish()
 	}
+	err = cmp.Or(err, w.await(0))
 	// If the brain refuses a document, only this file fails. Any other database error would hit every file, so it ends the run.
 	failure, ok := errors.AsType[*db.Error](db.Translate(w.brainErr))
 	switch {
@@ -49,7 +52,7 @@ func (in *Ingester) store(ctx context.Context, from origin) (Result, error) {
 	case err != nil:
 		w.result = refusal(path, err)
 	}
-	w.result.Notes = found.notes
+	w.result.Notes = append(found.notes, w.secrets.notes()...)
 	return w.result, nil
 }
 
@@ -64,22 +67,28 @@ type writer struct {
 	documents []*surveyed // nil for one that is not to be written
 	total     int         // chunks to write
 	done      int
+	secrets   redactor
 
 	// The document being written.
 	index    int
 	pass     *int
 	digest   digest
+	outline  outline.Reader
 	position int
 	batch    []placedChunk
+	sent     []chan storedBatch
 }
 
 type placedChunk struct {
 	format.Chunk
 
-	Position int `json:"position"`
+	Position int              `json:"position"`
+	Symbols  []outline.Symbol `json:"symbols,omitempty"`
 }
 
 type documentOptions struct {
+	frontMatter
+
 	Label  string `json:"label"`
 	Origin string `json:"origin"`
 	Format string `json:"format"`
@@ -96,14 +105,14 @@ func (w *writer) plan(documents []surveyed) error {
 	w.documents = make([]*surveyed, len(documents))
 	for i := range documents {
 		document := &documents[i]
-		document.name(w.from)
+		document.name(w.from, &w.secrets)
 		if skip := w.options.reasonToSkip(*document); skip != nil {
 			reason = skip
 			continue
 		}
 		var isCurrent *bool
 		if err := w.call(&isCurrent, `SELECT document_is_current($1, $2, $3, $4)`,
-			document.Name, document.digest.String(), w.options.Scope, w.optionsOf(document)); err != nil {
+			document.Name, w.stamp(document.digest), w.options.Scope, w.optionsOf(document)); err != nil {
 			return err
 		}
 		switch {
@@ -115,7 +124,7 @@ func (w *writer) plan(documents []surveyed) error {
 			w.documents[i], w.result.Status = document, Stored
 			w.total += document.chunks
 		}
-		w.result.Documents = append(w.result.Documents, document.Name)
+		w.result.Documents, w.result.digest = append(w.result.Documents, document.Name), document.digest
 	}
 	if len(w.result.Documents) == 0 {
 		return reason
@@ -124,7 +133,7 @@ func (w *writer) plan(documents []surveyed) error {
 }
 
 func (w *writer) optionsOf(document *surveyed) documentOptions {
-	return documentOptions{Label: document.Label, Origin: cmp.Or(w.from.name, document.Name), Format: document.Format}
+	return documentOptions{frontMatter: document.matter, Label: document.Label, Origin: cmp.Or(w.from.name, document.Name), Format: document.Format}
 }
 
 func (w *writer) Begin(format.Document) error {
@@ -138,7 +147,7 @@ func (w *writer) Begin(format.Document) error {
 	if document == nil {
 		return nil
 	}
-	w.digest, w.position = newDigest(), 0
+	w.digest, w.outline, w.position = newDigest(document.Format), outline.Reader{}, 0
 	return w.call(&w.pass, `SELECT begin_document($1, $2, $3)`, document.Name, w.options.Scope, w.optionsOf(document))
 }
 
@@ -149,33 +158,34 @@ func (w *writer) Add(chunk format.Chunk) error {
 		return nil
 	}
 	w.digest.add(chunk)
-	w.position++
-	if w.batch = append(w.batch, placedChunk{chunk, w.position}); len(w.batch) < batchSize {
+	if w.place(w.secrets.add(chunk)); len(w.batch) < batchSize {
 		return nil
 	}
 	return w.flush()
 }
 
+// place numbers chunks, finds what they declare, and adds them to the batch.
+func (w *writer) place(chunks []format.Chunk) {
+	for _, chunk := range chunks {
+		w.position++
+		placed := placedChunk{Chunk: chunk, Position: w.position}
+		if w.documents[w.index].Format == "code" {
+			placed.Symbols = w.outline.Read(chunk.Content, firstLineOf(chunk.Place))
+		}
+		w.batch = append(w.batch, placed)
+	}
+}
+
+// firstLineOf reads a place such as "lines 3-9".
+func firstLineOf(place string) (line int) {
+	_, numbers, _ := strings.Cut(place, " ")
+	first, _, _ := strings.Cut(numbers, "-")
+	line, _ = strconv.Atoi(first)
+	return max(line, 1)
+}
+
 // Note does nothing, as the first reading has made the same notes.
 func (w *writer) Note(string) {}
-
-func (w *writer) flush() error {
-	if len(w.batch) == 0 {
-		return nil
-	}
-	var added int
-	if err := w.call(&added, `SELECT add_chunks($1, $2, $3, $4)`, w.documents[w.index].Name, w.pass, w.batch, w.options.Scope); err != nil {
-		return err
-	}
-	w.result.Added += added
-	w.result.Kept += len(w.batch) - added
-	w.done += len(w.batch)
-	w.batch = w.batch[:0]
-	if w.options.Progress != nil {
-		w.options.Progress(w.result.Path, w.done, w.total)
-	}
-	return nil
-}
 
 func (w *writer) finish() error {
 	if w.pass == nil {
@@ -185,11 +195,12 @@ func (w *writer) finish() error {
 	if w.digest.String() != document.digest.String() {
 		return errChanged
 	}
-	if err := w.flush(); err != nil {
+	w.place(w.secrets.flush())
+	if err := cmp.Or(w.flush(), w.await(0)); err != nil {
 		return err
 	}
 	var superseded int
-	err := w.call(&superseded, `SELECT finish_document($1, $2, $3, $4)`, document.Name, w.pass, w.digest.String(), w.options.Scope)
+	err := w.call(&superseded, `SELECT finish_document($1, $2, $3, $4)`, document.Name, w.pass, w.stamp(w.digest), w.options.Scope)
 	w.result.Superseded += superseded
 	w.pass = nil
 	return err

@@ -2,12 +2,9 @@ package ingest
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
-	"hash"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"hexis/internal/ingest/format"
@@ -24,37 +21,27 @@ type surveyed struct {
 	chunks int
 	digest digest
 	lastAt time.Time
+	start  string // of a Markdown file, where front matter would be
+	matter frontMatter
 }
-
-// digest hashes a document's chunks, and so is the same for a file that was only saved another way.
-type digest struct{ hash hash.Hash }
-
-func newDigest() digest { return digest{sha256.New()} }
-
-func (d digest) add(chunk format.Chunk) {
-	fmt.Fprintf(d.hash, "%s\x00%s\x00%s\x00%s\x00%d\x00", chunk.Content, chunk.Gap, chunk.Place, chunk.Speaker, chunk.At.UnixMicro())
-}
-
-func (d digest) String() string { return hex.EncodeToString(d.hash.Sum(nil)) }
 
 // survey is the sink of the first reading.
 type survey struct {
 	documents []surveyed
 	notes     []string
-	previous  string // a key may straddle two chunks
 }
 
 func (s *survey) Begin(document format.Document) error {
-	s.documents = append(s.documents, surveyed{Document: document, digest: newDigest()})
+	s.documents = append(s.documents, surveyed{Document: document, digest: newDigest(document.Format)})
 	return nil
 }
 
 func (s *survey) Add(chunk format.Chunk) error {
-	if chunk.Speaker == "" && format.PrivateKey.MatchString(s.previous+chunk.Content) {
-		return errKeyFile
-	}
-	s.previous = chunk.Content[max(0, len(chunk.Content)-200):] + chunk.Gap
 	document := &s.documents[len(s.documents)-1]
+	mayGoOn := document.chunks == 0 || strings.HasPrefix(document.start, "---") || strings.HasPrefix(document.start, "+++")
+	if document.Format == "markdown" && mayGoOn && len(document.start) < maxFrontMatter {
+		document.start += chunk.Content + chunk.Gap
+	}
 	document.chunks++
 	document.digest.add(chunk)
 	if chunk.At.After(document.lastAt) {
@@ -71,10 +58,18 @@ func (s *survey) Note(message string) {
 	}
 }
 
-// name gives a document the file's name and label, if it has none of its own.
-func (d *surveyed) name(from origin) {
-	d.Name = cmp.Or(d.Name, from.name, "stdin/"+d.digest.String()[:12])
-	d.Label = cmp.Or(d.Label, from.label, d.Name)
+// name gives a document the file's name and label, if it has none of its own, and its title.
+func (d *surveyed) name(from origin, secrets *redactor) {
+	d.matter, d.start = readFrontMatter(d.start), ""
+	if _, title, isTitled := strings.Cut(d.Label, ": "); isTitled && title != "untitled" { // as in "ChatGPT: Sourdough"
+		d.matter.Title = cmp.Or(d.matter.Title, title)
+	}
+	d.matter.Title = secrets.clean(d.matter.Title)
+	for i, alias := range d.matter.Aliases {
+		d.matter.Aliases[i] = secrets.clean(alias)
+	}
+	d.Name = cmp.Or(d.Name, from.document, from.name, "stdin/"+d.digest.String()[:12])
+	d.Label = cmp.Or(secrets.clean(d.Label), from.label, d.Name)
 }
 
 // reasonToSkip applies the run's filters. A conversation passes whole or not at all.

@@ -1,53 +1,43 @@
 package tools
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"math"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
-	"github.com/jackc/pgx/v5"
 
 	"hexis/db"
+	"hexis/internal/ingest"
 	"hexis/internal/ingest/outline"
 	"hexis/internal/ingest/project"
 	"hexis/memory"
 )
 
-// CodeToolset keeps summaries of a project's files.
+// CodeToolset finds a project's files for a task, and keeps summaries of them.
 const CodeToolset = "code"
 
-const (
-	maxSymbols        = 200
-	maxSummarisedSize = 64 << 20
-	defaultTaskBudget = 8000
-)
+const maxSymbols = 200
 
 func init() {
 	register(
 		New(Spec{
 			Name: "get_task_context", Toolset: CodeToolset, Surfaces: Chat | MCP, ReadOnly: true,
-			Description: "Find the project's files that matter for a task, by meaning or symbol name, with their stored summaries. Call it before reading files.",
+			Description: "Find the project's files that matter for a task, by meaning or symbol name, with the matching symbols' lines and any summaries. Call it before reading files.",
 		}, getTaskContext),
 		New(Spec{
 			Name: "get_file_summary", Toolset: CodeToolset, Surfaces: Chat | MCP, ReadOnly: true,
-			Description: "Get a file's stored summary, and whether the file has changed since.",
+			Description: "Get the stored summary of a file or symbol, and whether that has changed since.",
 		}, getFileSummary),
 		New(Spec{
 			Name: "set_file_summary", Toolset: CodeToolset, Surfaces: MCP,
-			Description: "Store what a file is for, after you read or change it. The names that it declares are added for you.",
+			Description: "Store what a file or one of its symbols is for, after you read or change it. The names that a file declares are added for you.",
 		}, setFileSummary),
 		New(Spec{
 			Name: "delete_file_summary", Toolset: CodeToolset, Surfaces: MCP, Destructive: true,
-			Description: "Forget the summary of a file that was deleted or moved.",
+			Description: "Forget the summary of a file or symbol that was deleted or moved.",
 		}, deleteFileSummary),
 	)
 }
@@ -60,8 +50,12 @@ func (c *Call) workspace() (workspace, error) {
 		return workspace{project.Project{Scope: c.Scope}}, nil
 	}
 	found, err := project.Find(c.Dir)
-	if err == nil && !slices.Contains(c.Scopes(), found.Scope) {
-		err = &db.Error{Code: db.CodeForbidden, Message: fmt.Sprintf("file summaries belong to the scope %s, which is closed to this caller", found.Scope),
+	switch {
+	case err != nil || slices.Contains(c.Scopes(), found.Scope):
+	case c.Scope != memory.DefaultScope: // it was named, as for a second clone
+		found.Scope = c.Scope
+	default:
+		err = &db.Error{Code: db.CodeForbidden, Message: fmt.Sprintf("the project's files belong to the scope %s, which is closed to this caller", found.Scope),
 			Hint: "Start `hexis mcp` in the project with --scope auto."}
 	}
 	return workspace{found}, err
@@ -84,38 +78,6 @@ func badPath(path string, cause error) error {
 	return db.Invalid("Name a file in the project, by its path from the repository's root.", "the path %.200q cannot be used: %v", path, cause)
 }
 
-// scan returns a file's hash, and gives each of its lines to visit.
-func (w workspace) scan(path string, visit func(line []byte)) (string, error) {
-	if w.Root == "" {
-		return "", errors.New("this caller has no working directory")
-	}
-	file, err := w.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil {
-		return "", err
-	} else if info.Size() > maxSummarisedSize {
-		return "", fmt.Errorf("it is larger than the limit of %d MiB", maxSummarisedSize>>20)
-	}
-	hash := sha256.New()
-	// Hash the lines without their endings, because git may check the same file out with either.
-	for lines := bufio.NewReader(file); ; {
-		line, isPartial, err := lines.ReadLine()
-		if errors.Is(err, io.EOF) {
-			return hex.EncodeToString(hash.Sum(nil)), nil
-		} else if err != nil {
-			return "", err
-		}
-		hash.Write(line)
-		if !isPartial {
-			hash.Write([]byte{'\n'})
-		}
-		visit(line)
-	}
-}
-
 type fileSummary struct {
 	Path    string  `json:"path"`
 	Summary string  `json:"summary"`
@@ -124,39 +86,14 @@ type fileSummary struct {
 	Tokens  int     `json:"tokens,omitempty"`
 }
 
-type summaryRow struct {
-	MemoryID            uuid.UUID
-	Path, Summary, Hash string
-	Score               float64
-	Tokens              int
-}
-
-// summaries runs a query for summaries, and checks whether each one's file has changed.
-func (w workspace) summaries(ctx context.Context, call *Call, sql string, args ...any) ([]fileSummary, error) {
-	rows, _ := call.DB.Query(ctx, sql, args...)
-	found, err := pgx.CollectRows(rows, pgx.RowToStructByNameLax[summaryRow])
-	summaries := make([]fileSummary, len(found))
-	for i, row := range found {
-		summaries[i] = fileSummary{row.Path, row.Summary, w.status(row), math.Round(row.Score*100) / 100, row.Tokens}
-		call.Cite(row.MemoryID)
-	}
-	return summaries, err
-}
-
-func (w workspace) status(row summaryRow) string {
-	switch hash, err := w.scan(row.Path, func([]byte) {}); {
-	case errors.Is(err, fs.ErrNotExist):
-		return "missing"
-	case w.Root == "":
-		return "unchecked"
-	case hash != row.Hash: // also when it can no longer be read
-		return "stale"
-	}
-	return "current"
-}
-
 type pathInput struct {
-	Path string `json:"path" jsonschema:"From the repository's root, or absolute"`
+	Path   string `json:"path" jsonschema:"From the repository's root, or absolute"`
+	Symbol string `json:"symbol,omitempty" jsonschema:"A function, type or method that it declares, if not the whole file"`
+}
+
+// name is the symbol as it is declared: Cart.add is add.
+func (in pathInput) name() string {
+	return strings.TrimSuffix(strings.TrimSpace(in.Symbol[strings.LastIndexAny(in.Symbol, ".:#")+1:]), "()")
 }
 
 type setSummaryInput struct {
@@ -175,73 +112,62 @@ func setFileSummary(ctx context.Context, call *Call, in setSummaryInput) (out ch
 	if err != nil {
 		return out, err
 	}
-	var symbols []string
-	isCode := outline.IsCode(path)
-	hash, err := w.scan(path, func(line []byte) {
-		if isCode && len(symbols) < maxSymbols {
-			if name := outline.Declared(string(line)); len(name) > 1 && !slices.Contains(symbols, name) {
-				symbols = append(symbols, name)
-			}
-		}
-	})
+	source, err := ingest.ReadSource(w.Project, path)
 	if err != nil {
 		return out, badPath(in.Path, err)
 	}
 	out.Path = path
-	err = call.DB.QueryRow(ctx, `SELECT set_file_summary($1, $2, $3, $4, $5)`, path, in.Summary, hash, symbols, w.Scope).Scan(&out.ID)
+	if in.Symbol == "" {
+		out.ID, err = db.Value[uuid.UUID](ctx, call.DB, `SELECT set_file_summary($1, $2, $3, $4, $5)`,
+			path, in.Summary, ingest.HashSource(source), declaredNames(path, source), w.Scope)
+	} else if body, line := outline.Body(source, in.name()); line == 0 {
+		return out, db.Invalid(fmt.Sprintf("Leave out symbol to describe the whole file, or give one of: %.1000s.", strings.Join(declaredNames(path, source), ", ")),
+			"no declaration of %.200q was found in %s", in.Symbol, path)
+	} else {
+		out.ID, err = db.Value[uuid.UUID](ctx, call.DB, `SELECT set_symbol_summary($1, $2, $3, $4, $5)`, path, in.name(), in.Summary, ingest.HashSource(body), w.Scope)
+	}
 	call.Cite(out.ID)
 	return out, err
 }
 
+func declaredNames(path, source string) (names []string) {
+	if outline.IsCode(path) {
+		for _, symbol := range new(outline.Reader).Read(source, 1) {
+			if len(names) < maxSymbols && !slices.Contains(names, symbol.Name) {
+				names = append(names, symbol.Name)
+			}
+		}
+	}
+	return names
+}
+
+// summary returns the stored summary of a file or symbol.
+func (c *Call) summary(ctx context.Context, in pathInput) (workspace, ingest.Summary, error) {
+	w, path, err := c.locate(in.Path)
+	if err != nil {
+		return w, ingest.Summary{}, err
+	}
+	stored, err := ingest.Summaries(ctx, c.DB, w.Scope, cmp.Or(path, "."))
+	if at := slices.IndexFunc(stored, func(s ingest.Summary) bool { return s.Symbol == in.name() }); at >= 0 {
+		return w, stored[at], err
+	}
+	return w, ingest.Summary{}, cmp.Or[error](err, &db.Error{Code: db.CodeNotFound,
+		Message: fmt.Sprintf("%.200q has no summary", strings.TrimSpace(path+" "+in.Symbol)), Hint: "Read the file, and store one with set_file_summary."})
+}
+
 func getFileSummary(ctx context.Context, call *Call, in pathInput) (fileSummary, error) {
-	w, path, err := call.locate(in.Path)
+	w, found, err := call.summary(ctx, in)
 	if err != nil {
 		return fileSummary{}, err
 	}
-	found, err := w.summaries(ctx, call, `SELECT * FROM get_file_summary($1, $2)`, path, w.Scope)
-	if err != nil {
-		return fileSummary{}, err
-	}
-	return found[0], nil
+	call.Cite(found.MemoryID)
+	return fileSummary{Path: found.Path, Summary: found.Summary, Status: string(found.Freshness(w.Project))}, nil
 }
 
-func deleteFileSummary(ctx context.Context, call *Call, in pathInput) (out changedSummary, err error) {
-	w, path, err := call.locate(in.Path)
-	if err != nil {
-		return out, err
+func deleteFileSummary(ctx context.Context, call *Call, in pathInput) (changedSummary, error) {
+	_, found, err := call.summary(ctx, in)
+	if err == nil {
+		_, err = call.DB.Exec(ctx, `SELECT forget($1)`, found.MemoryID)
 	}
-	out.Path = path
-	err = call.DB.QueryRow(ctx, `SELECT delete_file_summary($1, $2)`, path, w.Scope).Scan(&out.ID)
-	return out, err
-}
-
-type taskInput struct {
-	Task        string `json:"task"`
-	MaxFiles    *Count `json:"max_files,omitempty" jsonschema:"12 by default"`
-	TokenBudget *int   `json:"token_budget,omitempty" jsonschema:"8000 by default"`
-}
-
-type taskOutput struct {
-	Files  []fileSummary `json:"files"`
-	Tokens int           `json:"tokens"`
-}
-
-func getTaskContext(ctx context.Context, call *Call, in taskInput) (out taskOutput, err error) {
-	w, err := call.workspace()
-	if err != nil {
-		return out, err
-	}
-	var embedding memory.Embedding
-	warnings, err := call.Memory.Embed(ctx, in.Task, &embedding)
-	if err != nil {
-		return out, err
-	}
-	call.Warn(warnings...)
-	budget := *cmp.Or(in.TokenBudget, new(defaultTaskBudget))
-	out.Files, err = w.summaries(ctx, call, `SELECT * FROM get_task_context($1, $2, $3, $4, $5)`,
-		in.Task, in.MaxFiles, min(budget, call.MaxTokens), w.Scope, embedding)
-	for _, file := range out.Files {
-		out.Tokens += file.Tokens
-	}
-	return out, err
+	return changedSummary{found.MemoryID, found.Path}, err
 }

@@ -164,7 +164,7 @@ func TestTaskContextOnThisRepository(t *testing.T) {
 			assert.Equal(t, []string{file.path}, u.taskPaths(`{"task": %q, "max_files": 1}`, file.symbol))
 		}
 	}
-	// The default model misses two, as docs/ingestion.md reports. Chance would miss nine.
+	// The default model misses two. Chance would miss nine.
 	assert.LessOrEqual(t, len(missed), 3, missed)
 	t.Logf("first by meaning: %d of %d", first, len(files))
 }

@@ -161,5 +161,7 @@ export interface UploadOptions {
     encoding?: string;
     /** For a chat whose dates could be read in more than one way. */
     date_order?: "dmy" | "mdy" | "ymd";
+    /** Stores tokens, passwords in URLs and private keys without redacting them. */
+    keep_secrets?: boolean;
 }
 export {};

@@ -55,6 +55,17 @@ BEGIN
 END;
 $$;
 
+-- Queues a job for each of a scope's memories.
+CREATE OR REPLACE FUNCTION hexis.enqueue_jobs(p_kind text, p_scope text, p_memory_keys bigint[]) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    v_now timestamptz := hexis.now();
+BEGIN
+    INSERT INTO hexis.jobs (kind, scope, memory_key, created_at, run_at) SELECT p_kind, p_scope, unnest(p_memory_keys), v_now, v_now;
+    PERFORM hexis.wake_workers();
+END;
+$$;
+
 -- Queues a periodic job if its period has passed, once however many workers ask and however long they were away.
 -- A NULL period never passes.
 CREATE OR REPLACE FUNCTION hexis.schedule_job(p_kind text, p_period interval) RETURNS void

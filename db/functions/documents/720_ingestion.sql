@@ -4,6 +4,8 @@
 --   begin_document         opens a reading
 --   add_chunks             keeps each chunk that an earlier reading stored, and stores the new ones as memories
 --   finish_document        supersedes the chunks that this reading did not have
+--   append_chunks          adds to the end of a finished reading, for a transcript that grows
+--   retire_document        is a reading with no chunks, for a file that is gone
 --   learn_from_documents   queues the chunks for 580_learning.sql
 --
 -- Nothing is superseded before the end, so an interrupted reading loses nothing, and the next one reuses its chunks.
@@ -11,7 +13,8 @@
 CREATE OR REPLACE FUNCTION hexis.draft_document(p_name text, p_scope text, p_options jsonb) RETURNS hexis.documents
 LANGUAGE plpgsql AS $$
 DECLARE
-    v_options jsonb := hexis.check_keys('options', p_options, '{"label": "string", "origin": "string", "format": "string"}');
+    v_options jsonb := hexis.check_keys('options', p_options, '{
+        "label": "string", "origin": "string", "format": "string", "title": "string", "date": "string", "aliases": "array"}');
     v_draft   hexis.documents;
 BEGIN
     v_draft.scope := hexis.check_writable(p_scope);
@@ -19,6 +22,14 @@ BEGIN
     v_draft.label := hexis.check_name('label', coalesce(v_options ->> 'label', p_name));
     v_draft.origin := hexis.check_name('origin', coalesce(v_options ->> 'origin', p_name));
     v_draft.format := hexis.check_name('format', coalesce(v_options ->> 'format', 'text'));
+    v_draft.title := nullif(left(btrim(v_options ->> 'title'), 200), '');
+    v_draft.dated_at := hexis.document_date(v_draft, v_options ->> 'date');
+    v_draft.link_names := ARRAY(
+        SELECT DISTINCT name
+        FROM unnest(ARRAY[hexis.file_stem(p_name), v_draft.title] || ARRAY(SELECT jsonb_array_elements_text(v_options -> 'aliases') LIMIT 100)) AS given,
+             hexis.link_name(given) AS name
+        WHERE name IS NOT NULL AND v_draft.format <> 'code'
+        ORDER BY name);
     RETURN v_draft;
 END $$;
 
@@ -28,31 +39,35 @@ LANGUAGE plpgsql AS $$
 DECLARE
     v_draft hexis.documents := hexis.draft_document(p_name, p_scope, p_options);
 BEGIN
-    RETURN (SELECT (digest, label, origin) IS NOT DISTINCT FROM (hexis.check_name('digest', p_digest), v_draft.label, v_draft.origin)
+    RETURN (SELECT (digest, label, origin, title) IS NOT DISTINCT FROM (hexis.check_name('digest', p_digest), v_draft.label, v_draft.origin, v_draft.title)
             FROM hexis.documents WHERE scope = p_scope AND name = p_name);
 END $$;
 COMMENT ON FUNCTION public.document_is_current IS
-    'Whether a document''s last reading finished with this digest, label and origin, or NULL if there is no such document. The options are begin_document''s.';
+    'Whether a document''s last reading finished with this digest, label, origin and title, or NULL if there is no such document. The options are begin_document''s.';
 
 CREATE OR REPLACE FUNCTION public.begin_document(p_name text, p_scope text DEFAULT 'default', p_options jsonb DEFAULT '{}') RETURNS int
 LANGUAGE sql AS $$
-    INSERT INTO hexis.documents AS d (scope, name, label, origin, format)
-    SELECT scope, name, label, origin, format FROM hexis.draft_document(p_name, p_scope, p_options)
+    INSERT INTO hexis.documents AS d (scope, name, label, origin, format, title, dated_at, link_names)
+    SELECT scope, name, label, origin, format, title, dated_at, link_names FROM hexis.draft_document(p_name, p_scope, p_options)
     ON CONFLICT (scope, name) DO UPDATE
-    SET pass = d.pass + 1, digest = NULL, ingested_at = hexis.now(), label = excluded.label, origin = excluded.origin, format = excluded.format
+    SET pass = d.pass + 1, digest = NULL, ingested_at = hexis.now(), label = excluded.label, origin = excluded.origin, format = excluded.format,
+        title = excluded.title, dated_at = excluded.dated_at, link_names = excluded.link_names, bookmark = NULL
     RETURNING pass
 $$;
 COMMENT ON FUNCTION public.begin_document IS
-    'Opens a reading of a document, and returns its number for add_chunks and finish_document. Options: label (what citations call it), origin (its file), format.';
+    'Opens a reading of a document, and returns its number for add_chunks and finish_document. Options: label (what citations call it), origin (its file), format, title, date (of its chunks; if it names no day, the one in the name is used), aliases (what wiki links may call it, besides its file''s name and its title).';
 
-CREATE OR REPLACE FUNCTION hexis.lock_reading(p_name text, p_scope text, p_reading int) RETURNS hexis.documents
+CREATE OR REPLACE FUNCTION hexis.lock_reading(p_name text, p_scope text, p_reading int, p_is_shared boolean DEFAULT false) RETURNS hexis.documents
 LANGUAGE plpgsql AS $$
 DECLARE
     v_document hexis.documents;
 BEGIN
     PERFORM hexis.check_writable(p_scope);
-    SELECT * INTO v_document FROM hexis.documents WHERE scope = p_scope AND name = p_name AND pass = p_reading AND digest IS NULL
-    FOR NO KEY UPDATE;
+    IF p_is_shared THEN
+        SELECT * INTO v_document FROM hexis.documents WHERE scope = p_scope AND name = p_name AND pass = p_reading AND digest IS NULL FOR SHARE;
+    ELSE
+        SELECT * INTO v_document FROM hexis.documents WHERE scope = p_scope AND name = p_name AND pass = p_reading AND digest IS NULL FOR NO KEY UPDATE;
+    END IF;
     IF NOT FOUND THEN
         PERFORM hexis.fail('refused', format('another run has taken over %s, or it was forgotten', hexis.shown(p_name)),
                            'Ingest it again if it is missing.');
@@ -60,69 +75,39 @@ BEGIN
     RETURN v_document;
 END $$;
 
--- Moves a chunk of an earlier reading into this one, and says whether there was one to move.
-CREATE OR REPLACE FUNCTION hexis.keep_chunk(p_chunk hexis.chunks, p_metadata jsonb) RETURNS boolean
-LANGUAGE plpgsql AS $$
-DECLARE
-    v_memory_key bigint;
-BEGIN
-    UPDATE hexis.chunks SET pass = p_chunk.pass, position = p_chunk.position, gap = p_chunk.gap
-    WHERE key = (SELECT key FROM hexis.chunks
-                 WHERE document_key = p_chunk.document_key AND checksum = p_chunk.checksum AND pass < p_chunk.pass AND position IS NOT NULL
-                 ORDER BY pass, position
-                 LIMIT 1)
-    RETURNING memory_key INTO v_memory_key;
-    IF NOT FOUND THEN
-        RETURN false;
-    END IF;
-    -- Clear the fingerprint, which covers the old position. A new chunk with the same words there would count as this one.
-    UPDATE hexis.memories SET metadata = metadata || p_metadata, fingerprint = NULL WHERE key = v_memory_key AND NOT metadata @> p_metadata;
-    RETURN true;
-END $$;
-
 -- Forces index lookups, because a brain's first document is written while the statistics still show empty tables.
+-- A first reading has no earlier chunks to share out, so its batches need not take turns.
 CREATE OR REPLACE FUNCTION public.add_chunks(p_name text, p_reading int, p_chunks jsonb, p_scope text DEFAULT 'default') RETURNS int
+LANGUAGE sql SET enable_seqscan = off AS $$
+    SELECT hexis.store_chunks(hexis.lock_reading(p_name, p_scope, p_reading, p_is_shared => p_reading = 1), p_chunks)
+$$;
+COMMENT ON FUNCTION public.add_chunks IS
+    'Adds chunks to a reading, and returns how many were new. Each has position (from 1) and content, and may have gap (the white space after it), place (a heading or page, for citations), symbols (the name and line of each thing that it declares), and speaker and occurred_at, which make it a turn of a conversation. A chunk is searched with its document''s label and title, its heading and its symbols; a turn only with the title.';
+
+CREATE OR REPLACE FUNCTION public.document_bookmark(p_name text, p_scope text DEFAULT 'default') RETURNS TABLE (digest text, bookmark text)
+LANGUAGE sql STABLE ROWS 1 AS $$
+    SELECT hexis.check_readable(ARRAY[p_scope]);
+
+    SELECT digest, bookmark FROM hexis.documents WHERE scope = p_scope AND name = p_name AND digest IS NOT NULL AND bookmark IS NOT NULL;
+$$;
+COMMENT ON FUNCTION public.document_bookmark IS
+    'Returns a document''s digest, and the bookmark that append_chunks last gave it. There is no row if it has none, as after begin_document.';
+
+CREATE OR REPLACE FUNCTION public.append_chunks(
+    p_name text, p_digest text, p_chunks jsonb, p_new_digest text, p_bookmark text, p_scope text DEFAULT 'default'
+) RETURNS int
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
-    v_document hexis.documents := hexis.lock_reading(p_name, p_scope, p_reading);
-    v_item     jsonb;
-    v_chunk    hexis.chunks;
-    v_metadata jsonb;
-    v_id       uuid;
-    v_added    int := 0;
+    v_document hexis.documents;
 BEGIN
-    IF jsonb_typeof(p_chunks) IS DISTINCT FROM 'array' THEN
-        PERFORM hexis.fail('invalid', 'the chunks are not a JSON array', 'Give an array such as [{"position": 1, "content": "..."}].');
-    END IF;
-    v_chunk.document_key := v_document.key;
-    v_chunk.pass := p_reading;
-    FOR v_item IN SELECT * FROM jsonb_array_elements(p_chunks) LOOP
-        v_item := hexis.check_keys('the chunk', v_item, '{
-            "position": "number", "content": "string", "gap": "string", "place": "string", "speaker": "string", "occurred_at": "time"}');
-        v_chunk.position := hexis.check_range('position', (v_item -> 'position')::float, 1, 2147483647);
-        v_chunk.gap := coalesce(v_item ->> 'gap', E'\n\n');
-        IF v_chunk.gap COLLATE pg_c_utf8 ~ '[^[:space:]\u200b\ufeff]' THEN
-            PERFORM hexis.fail('invalid', 'a chunk''s gap is not white space', 'Put its words in content.');
-        END IF;
-        v_chunk.checksum := ('x' || encode(hexis.text_hash(  -- the same in any brain, as an export carries it
-            jsonb_build_array(p_name, v_item -> 'content', v_item -> 'speaker', v_item -> 'occurred_at')::text), 'hex'))::bit(64)::bigint;
-        v_metadata := jsonb_build_object('document', p_name, 'part', v_chunk.position,
-                                         'cite', concat_ws(', ', v_document.label, nullif(v_item ->> 'place', '')));
-        CONTINUE WHEN hexis.keep_chunk(v_chunk, v_metadata);
-
-        v_id := public.remember(
-            v_item ->> 'content', CASE WHEN v_item ? 'speaker' THEN 'episodic' ELSE 'semantic' END::memory_type, p_scope,
-            CASE WHEN v_item ->> 'speaker' = 'assistant' THEN 0.3 ELSE 0.5 END, (v_item ->> 'occurred_at')::timestamptz,
-            v_item ->> 'speaker', p_name, p_source => jsonb_build_object('kind', 'document', 'ref', p_name), p_metadata => v_metadata);
-        INSERT INTO hexis.chunks (document_key, memory_key, checksum, pass, position, gap)
-        VALUES (v_document.key, hexis.readable_key(v_id), v_chunk.checksum, p_reading, v_chunk.position, v_chunk.gap)
-        ON CONFLICT (memory_key) DO NOTHING;
-        v_added := v_added + FOUND::int;
-    END LOOP;
-    RETURN v_added;
+    PERFORM hexis.check_writable(p_scope), hexis.check_name('the new digest', p_new_digest), hexis.check_name('bookmark', p_bookmark);
+    UPDATE hexis.documents SET digest = p_new_digest, bookmark = p_bookmark, ingested_at = hexis.now()
+    WHERE scope = p_scope AND name = p_name AND digest = p_digest
+    RETURNING * INTO v_document;
+    RETURN CASE WHEN FOUND THEN hexis.store_chunks(v_document, p_chunks) END;
 END $$;
-COMMENT ON FUNCTION public.add_chunks IS
-    'Adds chunks to a reading, and returns how many were new. Each has position (from 1) and content, and may have gap (the white space after it), place (a heading or page, for citations), and speaker and occurred_at, which make it a turn of a conversation.';
+COMMENT ON FUNCTION public.append_chunks IS
+    'Adds chunks, as add_chunks takes them, to the end of a document whose digest is p_digest, and returns how many were new. It then has p_new_digest, and keeps p_bookmark for the caller. If its digest is another, nothing changes and the result is NULL.';
 
 CREATE OR REPLACE FUNCTION public.finish_document(p_name text, p_reading int, p_digest text, p_scope text DEFAULT 'default') RETURNS int
 LANGUAGE plpgsql AS $$
@@ -140,10 +125,29 @@ BEGIN
 
     UPDATE hexis.memories SET valid_until = greatest(hexis.now(), valid_from), updated_at = hexis.now()
     WHERE key IN (SELECT unnest(hexis.with_dependents(v_keys))) AND valid_until IS NULL;
+    -- What replaces a passage of a dated note holds from now, or recall as of an earlier time would find both.
+    IF v_keys <> '{}' AND v_document.dated_at IS NOT NULL THEN
+        UPDATE hexis.memories SET valid_from = created_at
+        WHERE scope = p_scope AND thread = p_name AND occurred_at = v_document.dated_at AND created_at >= v_document.ingested_at
+          AND valid_until IS NULL;
+    END IF;
+    PERFORM hexis.connect_wiki_links(v_document);
     RETURN cardinality(v_keys);
 END $$;
 COMMENT ON FUNCTION public.finish_document IS
-    'Ends a reading, and returns how many chunks it superseded: those that the document no longer has. Facts that were learned from them alone end too. Recall as of an earlier time still finds both.';
+    'Ends a reading, and returns how many chunks it superseded: those that the document no longer has. Facts that were learned from them alone end too. Recall as of an earlier time still finds both. Wiki links to and from the document become edges.';
+
+CREATE OR REPLACE FUNCTION public.retire_document(p_name text, p_scope text DEFAULT 'default') RETURNS int
+LANGUAGE plpgsql AS $$
+DECLARE
+    v_document hexis.documents := hexis.readable_document(p_name, ARRAY[hexis.check_writable(p_scope)]);
+BEGIN
+    UPDATE hexis.documents SET pass = pass + 1, digest = NULL, bookmark = NULL, ingested_at = hexis.now() WHERE key = v_document.key
+    RETURNING pass INTO v_document.pass;
+    RETURN public.finish_document(v_document.name, v_document.pass, 'pruned', p_scope);
+END $$;
+COMMENT ON FUNCTION public.retire_document IS
+    'Supersedes all of a document''s chunks, as for a file that was deleted, and returns how many. Recall as of an earlier time still finds them.';
 
 -- In a transcript, skip the assistant's turns, so that its words never become facts about the user.
 CREATE OR REPLACE FUNCTION public.learn_from_documents(p_names text[], p_scope text DEFAULT 'default', p_only_estimate boolean DEFAULT false)

@@ -1,6 +1,6 @@
--- Summaries of a project's files, which help a coding agent to choose the files to read.
+-- Summaries of a project's files and their symbols, which help a coding agent to choose the files to read.
 --
--- Each is a memory in the project's scope, in a slot named for the file, so a new one supersedes the last. Its
+-- Each is a memory in the project's scope, in a slot named for the file or symbol, so a new one supersedes the last. Its
 -- metadata has the hash of the file that it describes. Postgres sees no files: the caller compares hashes.
 
 CREATE OR REPLACE FUNCTION hexis.file_slot(p_path text) RETURNS text
@@ -48,29 +48,33 @@ LANGUAGE sql AS $$
 $$;
 COMMENT ON FUNCTION public.delete_file_summary IS 'Archives a file''s summary, and returns its id for unforget.';
 
-CREATE OR REPLACE FUNCTION public.get_task_context(
-    p_task text, p_max_files int DEFAULT 12, p_token_budget int DEFAULT 8000, p_scope text DEFAULT 'default', p_options jsonb DEFAULT '{}'
-) RETURNS TABLE (memory_id uuid, path text, summary text, hash text, score float, tokens int)
+CREATE OR REPLACE FUNCTION hexis.symbol_slot(p_path text, p_symbol text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT 'symbol:' || p_path || '#' || p_symbol $$;
+
+CREATE OR REPLACE FUNCTION public.set_symbol_summary(p_path text, p_symbol text, p_summary text, p_hash text, p_scope text DEFAULT 'default')
+RETURNS uuid
+LANGUAGE sql AS $$
+    SELECT public.remember(
+        cite || E'\n' || btrim(hexis.check_text('the summary', p_summary, 32768), E' \r\n'),
+        'semantic', p_scope, p_thread => p_path, p_slot => hexis.symbol_slot(p_path, p_symbol),
+        p_metadata => jsonb_build_object('kind', 'symbol_summary', 'path', p_path, 'symbol', p_symbol, 'cite', cite, 'hash', hexis.check_name('hash', p_hash)))
+    FROM (SELECT hexis.check_text('path', p_path, 800) || ', ' || hexis.check_text('symbol', p_symbol, 200)) AS named (cite)
+$$;
+COMMENT ON FUNCTION public.set_symbol_summary IS
+    'Stores a summary of up to 32 KiB for a function, type or other symbol of a file, in place of any that it had. To archive it, forget it.';
+
+CREATE OR REPLACE FUNCTION public.list_file_summaries(p_path text DEFAULT NULL, p_scope text DEFAULT 'default')
+RETURNS TABLE (memory_id uuid, path text, symbol text, summary text, hash text)
 LANGUAGE plpgsql AS $$
 DECLARE
-    c_entry_tokens CONSTANT int := 20;
-    v_max_files    int := hexis.check_range('max_files', coalesce(p_max_files, 12), 1, 100);
-    v_budget       int := hexis.check_range('token_budget', coalesce(p_token_budget, 8000), 0, 1000000);
-    v_files        int := 0;
+    v_filter hexis.recall_filter := hexis.make_filter(ARRAY[p_scope]);
 BEGIN
-    FOR memory_id, path, summary, hash, score IN
-        SELECT r.memory_id, r.metadata ->> 'path', hexis.summary_text(r.content, r.metadata ->> 'path'), coalesce(r.metadata ->> 'hash', ''), r.score
-        FROM public.recall(p_task, 2 * v_max_files, ARRAY[p_scope], p_filter => '{"kind": "file_summary"}', p_options => p_options) AS r
-        WHERE r.metadata ? 'path'
-    LOOP
-        tokens := hexis.estimate_tokens(summary) + c_entry_tokens;
-        -- Skip a summary that does not fit, as a shorter one still may. The best match is returned even if it does not fit.
-        CONTINUE WHEN tokens > v_budget AND v_files > 0;
-        RETURN NEXT;
-        v_budget := v_budget - tokens;
-        v_files := v_files + 1;
-        EXIT WHEN v_files = v_max_files;
-    END LOOP;
+    RETURN QUERY
+    SELECT id, metadata ->> 'path', coalesce(metadata ->> 'symbol', ''), hexis.summary_text(content, metadata ->> 'cite'), coalesce(metadata ->> 'hash', '')
+    FROM hexis.memories AS m
+    WHERE scope = p_scope AND slot IS NOT NULL AND metadata ->> 'kind' IN ('file_summary', 'symbol_summary')
+      AND metadata ->> 'path' = coalesce(p_path, metadata ->> 'path') AND hexis.is_eligible(m, v_filter)
+    ORDER BY slot;
 END $$;
-COMMENT ON FUNCTION public.get_task_context IS
-    'Returns the file summaries that best match a task, best first, within a budget. Each costs its estimated tokens and 20 more, and the first is returned whatever it costs. The options are recall''s.';
+COMMENT ON FUNCTION public.list_file_summaries IS
+    'Lists the summaries of a file and its symbols, or with no path all of them. symbol is empty for a whole file''s.';

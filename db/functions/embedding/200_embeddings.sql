@@ -1,6 +1,6 @@
 -- Getting vectors from SQL: the active space, the call to hexisd, and the cache in front of it.
 --
--- A memory is embedded as hexis.searchable_text(speaker, content). Storing vectors is in 210_embedding_jobs.sql.
+-- A memory is embedded as its hexis.indexed_text. Storing vectors is in 210_embedding_jobs.sql.
 
 CREATE OR REPLACE FUNCTION hexis.active_space() RETURNS hexis.spaces
 LANGUAGE plpgsql STABLE AS $$

@@ -26,9 +26,9 @@ RETURNS TABLE (memory_key bigint, memory_id uuid, memory_text text)
 LANGUAGE sql STABLE AS $$
     SELECT key, id,
            CASE WHEN sum(bytes) OVER (ORDER BY bytes_in_scope, key) - bytes < p_bytes OR key = min(key) OVER ()
-                THEN hexis.searchable_text(speaker, content) END
+                THEN hexis.indexed_text(memory) END
     FROM (
-        SELECT m.key, m.id, m.speaker, m.content, octet_length(m.content) AS bytes,
+        SELECT m.key, m.id, m AS memory, octet_length(m.content) AS bytes,
                sum(octet_length(m.content)) OVER (PARTITION BY m.scope ORDER BY m.key) AS bytes_in_scope
         FROM hexis.memories AS m
         WHERE m.key = ANY (p_keys)

@@ -194,6 +194,7 @@ CREATE OR REPLACE FUNCTION hexis.export_documents(p_scopes text[]) RETURNS SETOF
 LANGUAGE sql STABLE AS $$
     SELECT hexis.export_line('document', jsonb_build_object(
         'scope', scope, 'name', name, 'label', label, 'origin', origin, 'format', format, 'digest', digest, 'ingested_at', ingested_at,
+        'title', title, 'dated_at', dated_at, 'link_names', link_names,
         'chunks', (SELECT jsonb_agg(hexis.present(jsonb_build_object(
                        'memory', (SELECT id FROM hexis.memories WHERE key = c.memory_key), 'position', c.position, 'gap', c.gap,
                        'checksum', lpad(to_hex(c.checksum), 16, '0'), 'is_studied', nullif(c.is_studied, false),

@@ -291,16 +291,18 @@ LANGUAGE plpgsql AS $$
 DECLARE
     v_file     hexis.documents := jsonb_populate_record(NULL::hexis.documents, hexis.check_fields('the document', p_record, '{
         "scope": "name", "name": "name!", "label": "string!", "origin": "string!", "format": "string!", "digest": "name",
-        "ingested_at": "time!", "chunks": "array"}'));
+        "ingested_at": "time!", "title": "string", "dated_at": "time", "link_names": "array", "chunks": "array"}'));
     v_document hexis.documents;
     v_is_later boolean;
 BEGIN
     -- Advance pass by two. The number in between is for chunks that are superseded, or that an unfinished reading had not reached.
-    INSERT INTO hexis.documents AS d (scope, name, label, origin, format, digest, ingested_at, pass)
-    VALUES (v_file.scope, v_file.name, v_file.label, v_file.origin, v_file.format, v_file.digest, v_file.ingested_at, 2)
+    INSERT INTO hexis.documents AS d (scope, name, label, origin, format, digest, ingested_at, pass, title, dated_at, link_names)
+    VALUES (v_file.scope, v_file.name, v_file.label, v_file.origin, v_file.format, v_file.digest, v_file.ingested_at, 2,
+            v_file.title, v_file.dated_at, v_file.link_names)
     ON CONFLICT (scope, name) DO UPDATE
     SET label = excluded.label, origin = excluded.origin, format = excluded.format, digest = excluded.digest,
-        ingested_at = excluded.ingested_at, pass = d.pass + 2
+        ingested_at = excluded.ingested_at, pass = d.pass + 2,
+        title = excluded.title, dated_at = excluded.dated_at, link_names = excluded.link_names, bookmark = NULL
     WHERE d.ingested_at < excluded.ingested_at;
     v_is_later := FOUND;
     SELECT * INTO v_document FROM hexis.documents WHERE scope = v_file.scope AND name = v_file.name;

@@ -14,12 +14,18 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT coalesce(p_speaker || ': ', '') || p_content
 $$;
 
+-- The same for a whole memory. A chunk of a document is also searched with its file's name and headings.
+CREATE OR REPLACE FUNCTION hexis.indexed_text(p_memory hexis.memories) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT coalesce((p_memory.source ->> 'searched_with') || E'\n', '') || hexis.searchable_text(p_memory.speaker, p_memory.content)
+$$;
+
 CREATE OR REPLACE FUNCTION hexis.analyse(p_memory hexis.memories) RETURNS hexis.term_vector
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     v_language text := hexis.search_language(p_memory.scope);
     v_scope    text := p_memory.scope;
-    v_terms    text[] := hexis.term_list(hexis.searchable_text(p_memory.speaker, p_memory.content), hexis.stemmer_for(v_language));
+    v_terms    text[] := hexis.term_list(hexis.indexed_text(p_memory), hexis.stemmer_for(v_language));
     v_vector   hexis.term_vector;
 BEGIN
     SELECT coalesce(array_agg(term), '{}'), array_agg(frequency), cardinality(v_terms), v_language

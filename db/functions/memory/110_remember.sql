@@ -61,6 +61,45 @@ BEGIN
     RETURN v_key;
 END $$;
 
+-- insert_memory for many drafts of one scope, none of them a goal or in a slot. A statement for each table costs far
+-- less than one for each row. Returns their keys in order; one that duplicates a current fact gets that fact's.
+CREATE OR REPLACE FUNCTION hexis.insert_memories(p_drafts hexis.memories[]) RETURNS bigint[]
+LANGUAGE plpgsql AS $$
+DECLARE
+    v_keys   bigint[] := ARRAY(SELECT nextval('hexis.memories_key_seq') FROM generate_series(1, cardinality(p_drafts)));
+    v_stored bigint[];
+BEGIN
+    LOCK TABLE hexis.memories IN ROW EXCLUSIVE MODE;
+    WITH analysed AS MATERIALIZED (
+        SELECT v_keys[i] AS key, (vector).*
+        FROM (SELECT row_number() OVER (), hexis.analyse(draft) FROM (SELECT unnest(p_drafts)) AS drafts (draft) OFFSET 0) AS numbered (i, vector)
+    ), stored AS (
+        INSERT INTO hexis.memories (
+            key, type, scope, content, speaker, thread, source, metadata, importance, confidence, trust_level,
+            occurred_at, valid_from, fingerprint, created_at, updated_at, term_count)
+        SELECT a.key, d.type, d.scope, d.content, d.speaker, d.thread, d.source, d.metadata, d.importance, d.confidence, d.trust_level,
+               d.occurred_at, d.valid_from, d.fingerprint, d.created_at, d.created_at, a.term_count
+        FROM unnest(p_drafts) WITH ORDINALITY AS d JOIN analysed AS a ON a.key = v_keys[d.ordinality]
+        ORDER BY a.key
+        ON CONFLICT (fingerprint) WHERE fingerprint IS NOT NULL AND slot IS NULL AND valid_until IS NULL AND archived_at IS NULL
+        DO NOTHING
+        RETURNING key
+    ), posted AS (
+        INSERT INTO hexis.postings (term, memory_key, frequency, term_count)
+        SELECT term, key, least(frequency, 32767), least(term_count, 32767)
+        FROM (SELECT key, term_count, unnest(terms) AS term, unnest(frequencies) AS frequency FROM analysed JOIN stored USING (key)) AS found
+        ORDER BY term, key  -- neighbours share pages of the index
+    ), listed AS (
+        INSERT INTO hexis.memory_terms (memory_key, terms, language) SELECT key, terms, language FROM analysed JOIN stored USING (key)
+    )
+    SELECT coalesce(array_agg(key), '{}') INTO v_stored FROM stored;
+
+    PERFORM hexis.enqueue_jobs('embed', (p_drafts[1]).scope, v_stored);
+    RETURN CASE WHEN cardinality(v_stored) = cardinality(v_keys) THEN v_keys ELSE ARRAY(
+        SELECT CASE WHEN v_keys[i] = ANY (v_stored) THEN v_keys[i] ELSE hexis.current_fact((p_drafts[i]).fingerprint) END
+        FROM generate_subscripts(v_keys, 1) AS i ORDER BY i) END;
+END $$;
+
 -- Storing a fact again counts as a use. Only independent evidence changes its confidence.
 CREATE OR REPLACE FUNCTION hexis.corroborate(p_key bigint, p_draft hexis.memories) RETURNS void
 LANGUAGE sql AS $$

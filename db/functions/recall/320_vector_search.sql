@@ -102,11 +102,11 @@ BEGIN
         RETURN NULL;
     ELSIF cardinality(v_waiting) <= v_limit THEN
         SELECT array_agg(key) FILTER (WHERE bytes <= c_max_bytes),
-               array_agg(hexis.searchable_text(speaker, content)) FILTER (WHERE bytes <= c_max_bytes),
+               array_agg(hexis.indexed_text(memory)) FILTER (WHERE bytes <= c_max_bytes),
                coalesce(max(bytes), 0) <= c_max_bytes
         INTO v_keys, v_texts, v_all_fit
         FROM (
-            SELECT key, speaker, content, sum(octet_length(content)) OVER (ORDER BY octet_length(content), key) AS bytes
+            SELECT key, m AS memory, sum(octet_length(content)) OVER (ORDER BY octet_length(content), key) AS bytes
             FROM hexis.memories AS m
             WHERE key = ANY (v_waiting) AND hexis.is_eligible(m, p_filter)
               AND NOT EXISTS (SELECT FROM hexis.vectors WHERE memory_key = m.key AND space_id = p_space.id)

@@ -81,6 +81,14 @@ EXCEPTION WHEN SQLSTATE 'HX005' THEN
     RETURN NULL;
 END $$;
 
+CREATE OR REPLACE FUNCTION hexis.recall_options() RETURNS jsonb
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT '{
+        "query_vector": "any", "query_space": "number", "keyword_only": "boolean", "min_score": "number",
+        "min_importance": "number", "thread": "string", "exclude": "ids", "working": "boolean", "deep": "boolean",
+        "as_of": "string", "since": "string", "until": "string", "where": "object", "where_fields": "object"}'::jsonb
+$$;
+
 -- Sequential scans are off because plans are cached: one that was made for a new, empty table would still be used
 -- after the table had grown.
 CREATE OR REPLACE FUNCTION public.recall(
@@ -99,10 +107,7 @@ CREATE OR REPLACE FUNCTION public.recall(
 LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 DECLARE
     v_began     timestamptz := clock_timestamp();
-    v_options   jsonb := hexis.check_keys('options', p_options, '{
-        "query_vector": "any", "query_space": "number", "keyword_only": "boolean", "min_score": "number",
-        "min_importance": "number", "thread": "string", "exclude": "ids", "working": "boolean", "deep": "boolean",
-        "as_of": "string", "since": "string", "until": "string", "where": "object", "where_fields": "object"}');
+    v_options   jsonb := hexis.check_keys('options', p_options, hexis.recall_options());
     v_filter    hexis.recall_filter := hexis.make_filter(coalesce(p_scopes, '{default}'), p_types, p_filter, p_as_of, v_options);
     v_limit     int := hexis.check_range('limit', coalesce(p_limit, 10), 0, 1000);
     v_min_score float := hexis.check_range('min_score', coalesce((v_options -> 'min_score')::float, 0), 0, 1);

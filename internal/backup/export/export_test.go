@@ -90,7 +90,7 @@ var (
 		"goals": "memory_key parent_key", "goal_events": "key memory_key", "summarized_memories": "summary_key source_key",
 		"threads": "key turn_token turn_until", "messages": "key thread_key memory_key", "citations": "message_key memory_key",
 		"proxied_messages": "message_key", "summaries": "key thread_key parent_key edition", "pins": "thread_key",
-		"documents": "key pass", "chunks": "key document_key memory_key pass", "reminders": "key", "reminder_sources": "reminder_key memory_key",
+		"documents": "key pass bookmark", "chunks": "key document_key memory_key pass", "reminders": "key", "reminder_sources": "reminder_key memory_key",
 		"beats": "", "beat_steps": "", "beat_sources": "memory_key", "belief_reflections": "belief_key evidence_key", "drives": "",
 		"heartbeat":       "energy energy_at failures waiting_since pause_key goal_event_key",
 		"profile_choices": "memory_key", "rejected_replacements": "old_key new_key", "scope_settings": "",

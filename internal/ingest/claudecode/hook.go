@@ -33,7 +33,7 @@ type Event struct {
 	Session    string `json:"session_id"`
 	Transcript string `json:"transcript_path"`
 	Directory  string `json:"cwd"`
-	Source     string `json:"source"` // of SessionStart: startup, resume, clear or compact
+	Source     string `json:"source"` // of SessionStart: startup, resume, fork, clear or compact
 	Prompt     string `json:"prompt"` // of UserPromptSubmit
 }
 
@@ -55,6 +55,10 @@ type Hook struct {
 	Services memory.Services
 	Scopes   []string  // it reads them all, and writes to the first
 	AnswerBy time.Time // when to give up on an event that the user is waiting for
+	// KeepSecrets stores the transcript without redacting it.
+	KeepSecrets bool
+	// Note is told what was redacted or left out.
+	Note func(message string)
 }
 
 // Handle acts on an event. The answer is nil if there is nothing to add to the context.
@@ -63,7 +67,7 @@ func (h Hook) Handle(ctx context.Context, event Event) (*Answer, error) {
 	defer cancel()
 	switch event.Name {
 	case "SessionStart":
-		if event.Source == "resume" { // it has its whole conversation again
+		if event.Source == "resume" || event.Source == "fork" { // it has its whole conversation again
 			return nil, nil
 		}
 		return h.hydrate(brief, event.Name, openingQuery)
@@ -93,20 +97,22 @@ func (h Hook) hydrate(ctx context.Context, event, query string) (*Answer, error)
 	return answer, nil
 }
 
-func (h Hook) store(ctx context.Context, transcript string) (failure error) {
+func (h Hook) store(ctx context.Context, transcript string) error {
 	if _, err := os.Stat(transcript); errors.Is(err, fs.ErrNotExist) { // nothing was said in it
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, storePatience)
 	defer cancel()
-	ingester := ingest.New(h.Brain, ingest.Options{Scope: h.Scopes[0], Format: format.ClaudeCode})
+	ingester := ingest.New(h.Brain, ingest.Options{Scope: h.Scopes[0], Format: format.ClaudeCode, KeepSecrets: h.KeepSecrets})
 	defer ingester.Close()
-	err := ingester.Path(ctx, transcript, func(result ingest.Result) {
-		if result.Status == ingest.Failed {
-			failure = fmt.Errorf("it did not store %s: %s", result.Path, result.Reason)
-		}
-	})
-	return cmp.Or(err, failure)
+	result, err := ingester.Follow(ctx, transcript)
+	for _, note := range result.Notes {
+		h.Note(note)
+	}
+	if err == nil && result.Status == ingest.Failed {
+		return fmt.Errorf("it did not store %s: %s", result.Path, result.Reason)
+	}
+	return err
 }
 
 // Settings is the part of Claude Code's settings that says what to run at each event.

@@ -41,7 +41,7 @@ const longestLine = 500
 
 // Declared returns the name that a line declares, or "".
 func Declared(line string) string {
-	if len(line) > longestLine {
+	if len(line) > longestLine || !mayDeclare(line) {
 		return ""
 	}
 	found := declaration.FindStringSubmatch(line)
@@ -49,4 +49,17 @@ func Declared(line string) string {
 		return ""
 	}
 	return cmp.Or(found[1:]...)
+}
+
+var openingWords = strings.Fields(`
+	export default pub public private protected internal static final abstract async unsafe sealed data open override local
+	func function fn fun def defp defmodule class struct enum trait interface protocol module record type`)
+
+// mayDeclare spares most lines the pattern, which is slow. An indented declaration opens with a keyword.
+func mayDeclare(line string) bool {
+	words := strings.TrimLeft(line, " \t")
+	if end := strings.IndexAny(words, " \t(*"); len(words) < len(line) && end >= 0 {
+		return slices.Contains(openingWords, words[:end])
+	}
+	return len(words) == len(line)
 }

@@ -3,6 +3,7 @@
 package project
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -10,9 +11,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/format/config"
 )
 
-// ScopePrefix begins every project's scope.
+// ScopePrefix begins a project's scope, unless git's config names another.
 const ScopePrefix = "project:"
 
 // Project is a git repository, or a plain folder that lies in none.
@@ -20,7 +23,8 @@ type Project struct {
 	// Root is the top of the working tree that holds the directory, absolute and with symlinks resolved.
 	Root string
 	// Scope, such as "project:hexis-1a2b3c4d", is the same in every subfolder and worktree of one repository.
-	// It derives from where the repository lies, so a second clone, or a moved one, is another project.
+	// It derives from where the repository lies, so a second clone, or a moved one, is another project unless
+	// `git config hexis.scope NAME` says otherwise.
 	Scope string
 	// Repository is false when no repository holds the directory, which then stands for itself.
 	Repository bool
@@ -33,20 +37,24 @@ func Find(dir string) (Project, error) {
 		return Project{}, fmt.Errorf("find the project of %s: %w", dir, err)
 	}
 	for root := start; ; root = filepath.Dir(root) {
-		repository, err := repositoryAt(root)
+		gitDir, err := gitDirAt(root)
+		scope := ""
+		if err == nil && gitDir != "" {
+			scope, err = repositoryScope(gitDir)
+		}
 		switch {
 		case err != nil:
 			return Project{}, fmt.Errorf("read the git repository in %s: %w", root, err)
-		case repository != "":
-			return Project{Root: root, Scope: scopeOf(repository), Repository: true}, nil
+		case gitDir != "":
+			return Project{Root: root, Scope: scope, Repository: true}, nil
 		case root == filepath.Dir(root):
 			return Project{Root: start, Scope: scopeOf(start)}, nil
 		}
 	}
 }
 
-// repositoryAt returns the place that all worktrees of root's repository share, or "" if root is not a working tree.
-func repositoryAt(root string) (string, error) {
+// gitDirAt returns the git directory that all worktrees of root's repository share, or "" if root is not a working tree.
+func gitDirAt(root string) (string, error) {
 	gitDir := filepath.Join(root, ".git")
 	info, err := os.Stat(gitDir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -65,11 +73,28 @@ func repositoryAt(root string) (string, error) {
 			return "", err
 		}
 	}
+	return gitDir, nil
+}
+
+func repositoryScope(gitDir string) (string, error) {
+	data, err := os.ReadFile(filepath.Join(gitDir, "config"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	if bytes.Contains(bytes.ToLower(data), []byte("[hexis]")) {
+		var settings config.Config
+		if err := config.NewDecoder(bytes.NewReader(data)).Decode(&settings); err != nil {
+			return "", fmt.Errorf("read its config for hexis.scope: %w", err)
+		}
+		if scope := settings.Section("hexis").Option("scope"); scope != "" {
+			return scope, nil
+		}
+	}
 	// The folder around .git or .bare names the project, so a plain folder keeps its scope through git init.
 	if strings.HasPrefix(filepath.Base(gitDir), ".") {
-		return filepath.Dir(gitDir), nil
+		return scopeOf(filepath.Dir(gitDir)), nil
 	}
-	return gitDir, nil
+	return scopeOf(gitDir), nil
 }
 
 // follow reads a file that holds a path after prefix. The path may be relative to the file's folder.

@@ -162,12 +162,15 @@ class Documents:
         format: str | None = None,
         encoding: str | None = None,
         date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+        keep_secrets: bool = False,
     ) -> Request[Upload]:
         """Stores a file as `hexis ingest` does: a path, an open file, or bytes with a `name`.
 
         The name is by default the file's, without its folder. The same name again replaces that document.
         """
         query = _in(scope, format=format, encoding=encoding, date_order=date_order)
+        if keep_secrets:
+            query["keep_secrets"] = "true"
         return Request("PUT", ["documents", name or name_of(file)], Upload.model_validate, query, file=content_of(file))
 
     @listing

@@ -1,0 +1,135 @@
+package tests
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"hexis/internal/ingest/project"
+	"hexis/internal/testenv"
+)
+
+var shopFiles = map[string]string{
+	".git/HEAD":            "",
+	"CHANGELOG.md":         "# 1.1\n\nRound the discount of a coupon. The coupon's discount is rounded down.\n",
+	"shop/coupon.py":       "import math\n\n\nclass Coupon:\n    def apply_discount(self, price):\n        return math.floor(price * self.rate)\n\n\ndef expire(coupon):\n    coupon.is_valid = False\n",
+	"shop/shipping.py":     "def estimate_delivery(parcel):\n    return parcel.distance / 300\n",
+	"tests/test_coupon.py": "def test_discount_is_rounded():\n    assert Coupon(0.5).apply_discount(3) == 1  # round the coupon's discount\n",
+}
+
+type taskFile struct {
+	Path, Status, Summary string
+	Symbols               []struct {
+		Name, Summary, Status string
+		Line                  int
+	}
+}
+
+// codeAgent starts `hexis mcp` in a folder, and returns its client and a way to call get_task_context.
+func codeAgent(t *testing.T, s *testenv.Stack, folder string) (call func(tool, arguments string) string, find func(task string) []taskFile) {
+	client := startMCP(t, s.Command("mcp", "--scope", "auto", "--dir", folder, "--toolsets", "code"))
+	call = func(tool, arguments string) string { return client.call(tool, "%s", arguments) }
+	return call, func(task string) []taskFile {
+		var found struct{ Files []taskFile }
+		require.NoError(t, json.Unmarshal([]byte(call("get_task_context", `{"task": "`+task+`"}`)), &found))
+		require.NotEmpty(t, found.Files, task)
+		return found.Files
+	}
+}
+
+func ingestIn(t *testing.T, s *testenv.Stack, folder string, args ...string) string {
+	command := s.Command(append([]string{"ingest"}, args...)...)
+	command.Dir = folder
+	output, err := command.CombinedOutput()
+	require.NoError(t, err, string(output))
+	return string(output)
+}
+
+func TestTaskContextStraightAfterIngesting(t *testing.T) {
+	t.Parallel()
+	s := testenv.SharedStack(t)
+	s.MustRun("config", "set", "embedding.provider", "off")
+	root := folderOf(t, shopFiles)
+	assert.Contains(t, ingestIn(t, s, root, "."), "ingest --scope auto .")
+	assert.Contains(t, ingestIn(t, s, root, "--scope", "auto", "."), "git config hexis.scope project:")
+	call, find := codeAgent(t, s, root)
+
+	best := find("apply a coupon's discount")[0]
+	require.Equal(t, []string{"shop/coupon.py", "current"}, []string{best.Path, best.Status})
+	assert.Equal(t, []any{"apply_discount", 5}, []any{best.Symbols[0].Name, best.Symbols[0].Line})
+	assert.Equal(t, "tests/test_coupon.py", find("test that a discount is rounded")[0].Path)
+	assert.Equal(t, "CHANGELOG.md", find("changelog: the discount of a coupon")[0].Path)
+	assert.Equal(t, "shop/shipping.py", find("shipping")[0].Path)
+	assert.Equal(t, 1, countOf(t, s, "list_scopes(), get_task_context('delivery', p_scope => scope) WHERE scope <> 'default' AND summary = 'Matches: estimate_delivery (line 1)'"))
+
+	call("set_file_summary", `{"path": "shop/coupon.py", "symbol": "Coupon.apply_discount", "summary": "Takes vouchers off."}`)
+	call("set_file_summary", `{"path": "shop/coupon.py", "symbol": "expire", "summary": "Ends one."}`)
+	edited := "# Moved down.\n" + shopFiles["shop/coupon.py"] + "    coupon.save()\n"
+	require.NoError(t, os.WriteFile(filepath.Join(root, "shop", "coupon.py"), []byte(edited), 0o644))
+	require.NoError(t, os.Remove(filepath.Join(root, "shop", "shipping.py")))
+	best = find("vouchers")[0]
+	assert.Equal(t, "shop/coupon.py", best.Path)
+	best = find("apply a discount, or vouchers")[0]
+	assert.Equal(t, []any{"stale", 6, "Takes vouchers off.", "current"}, []any{best.Status, best.Symbols[0].Line, best.Symbols[0].Summary, best.Symbols[0].Status})
+	assert.Contains(t, call("get_file_summary", `{"path": "shop/coupon.py", "symbol": "expire"}`), `"stale"`)
+	assert.Equal(t, "missing", find("delivery")[0].Status)
+
+	flagged := ingestIn(t, s, root, "--scope", "auto", ".")
+	assert.Contains(t, flagged, "Outdated (the file is gone): shop/shipping.py\nOutdated (a summary of what has changed): shop/coupon.py#expire\n")
+	assert.Contains(t, ingestIn(t, s, root, "--scope", "auto", "--prune", "."), "Retired (the file is gone): shop/shipping.py\n")
+	assert.NotContains(t, ingestIn(t, s, root, "--scope", "auto", "."), "Outdated")
+	assert.Contains(t, call("get_task_context", `{"task": "delivery"}`), `"files":[]`)
+	assert.Equal(t, "current", find("vouchers")[0].Status)
+	assert.Equal(t, 1, countOf(t, s, "memories WHERE status = 'superseded' AND content ~ 'parcel'"), "nothing is erased")
+
+	require.NoError(t, os.RemoveAll(filepath.Join(root, "tests")))
+	assert.Contains(t, ingestIn(t, s, root, "--scope", "auto", "--prune", "tests"), "0 failed. Chunks: 0 added, 0 kept, 1 superseded.")
+}
+
+func TestASecondCloneSharesAProjectsMemory(t *testing.T) {
+	t.Parallel()
+	s := testenv.SharedStack(t)
+	first := folderOf(t, shopFiles)
+	ingestIn(t, s, first, "--scope", "auto", ".")
+	found, err := project.Find(first)
+	require.NoError(t, err)
+	files := maps.Clone(shopFiles)
+	files[".git/config"] = "[core]\n\tbare = false\n[hexis]\n\tscope = " + found.Scope + "\n"
+	delete(files, "CHANGELOG.md")
+	second := folderOf(t, files)
+
+	_, find := codeAgent(t, s, second)
+	best := find("estimate_delivery")[0]
+	assert.Equal(t, []string{"shop/shipping.py", "current"}, []string{best.Path, best.Status})
+	output := ingestIn(t, s, second, "--scope", "auto", ".")
+	assert.Contains(t, output, "Chunks: 0 added, 3 kept")
+	assert.Contains(t, output, "Outdated (the file is gone): CHANGELOG.md")
+}
+
+func TestMCPConfigForCodexAndVSCode(t *testing.T) {
+	t.Parallel()
+	s := testenv.NewStack(t)
+	type server struct {
+		Type, Command string
+		Args          []string
+		Env           map[string]string
+	}
+	var codex struct {
+		Servers map[string]server `toml:"mcp_servers"`
+	}
+	require.NoError(t, toml.Unmarshal([]byte(s.MustRun("mcp", "config", "codex", "--read-scope", `a "b"`).Stdout), &codex))
+	assert.Equal(t, []string{"mcp", "--scope", "auto", "--read-scope", `a "b"`}, codex.Servers["hexis"].Args)
+	assert.FileExists(t, codex.Servers["hexis"].Command)
+	assert.NotEmpty(t, codex.Servers["hexis"].Env["HEXIS_HOME"])
+
+	var vsCode struct{ Servers map[string]server }
+	require.NoError(t, json.Unmarshal([]byte(s.MustRun("mcp", "config", "vscode").Stdout), &vsCode))
+	assert.Equal(t, "stdio", vsCode.Servers["hexis"].Type)
+	assert.Equal(t, []string{"mcp", "--scope", "auto", "--dir", "${workspaceFolder}"}, vsCode.Servers["hexis"].Args)
+}
