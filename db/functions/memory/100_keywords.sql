@@ -106,7 +106,7 @@ END $$;
 CREATE OR REPLACE FUNCTION hexis.term_list(p_text text, p_stemmer regdictionary) RETURNS text[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
-    v_text        text COLLATE "C" := p_text;
+    v_text        text COLLATE "C" := coalesce(p_text, '');
     v_is_question boolean := right(p_text, 1) = '?';
     v_is_shouted  boolean;
     v_terms       text[] := '{}';
