@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -144,6 +145,9 @@ func (in *Ingester) file(ctx context.Context, path string) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	open := func(relative string) (io.ReadCloser, error) {
+		return os.Open(filepath.Join(filepath.Dir(path), relative))
+	}
 	// A transcript may grow meanwhile. Both readings stop where it ended at first.
-	return in.store(ctx, origin{name: name, document: document, label: in.labelOf(name), data: io.NewSectionReader(file, 0, info.Size())})
+	return in.store(ctx, origin{name: name, document: document, label: in.labelOf(name), data: io.NewSectionReader(file, 0, info.Size()), open: open})
 }

@@ -20,12 +20,13 @@ import (
 type origin struct {
 	name, label string // empty for a stream that was given none
 	data        *io.SectionReader
-	document    string // what it is stored as, if not its name
+	document    string                                       // what it is stored as, if not its name
+	open        func(relative string) (io.ReadCloser, error) // the files around one that is on disk
 }
 
 func (in *Ingester) store(ctx context.Context, from origin) (Result, error) {
 	path := cmp.Or(from.name, "standard input")
-	source := format.Source{Name: from.name, Data: from.data, Format: in.options.Format, Encoding: in.options.Encoding, DateOrder: in.options.DateOrder}
+	source := format.Source{Name: from.name, Data: from.data, Open: from.open, Format: in.options.Format, Encoding: in.options.Encoding, DateOrder: in.options.DateOrder}
 	source.Zone = sync.OnceValues(func() (*time.Location, error) { return memory.New(in.db).TimeZoneIn(ctx, in.options.Scope) })
 	var found survey
 	if err := in.reader.Read(ctx, source, &found); err != nil {

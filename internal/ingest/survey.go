@@ -68,6 +68,9 @@ func (d *surveyed) name(from origin, secrets *redactor) {
 	for i, alias := range d.matter.Aliases {
 		d.matter.Aliases[i] = secrets.clean(alias)
 	}
+	if d.Member != "" && from.name != "" {
+		from.document, from.label = cmp.Or(from.document, from.name)+"/"+d.Member, from.label+"/"+d.Member
+	}
 	d.Name = cmp.Or(d.Name, from.document, from.name, "stdin/"+d.digest.String()[:12])
 	d.Label = cmp.Or(secrets.clean(d.Label), from.label, d.Name)
 }

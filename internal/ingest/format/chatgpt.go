@@ -4,26 +4,19 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 )
 
 var (
 	// Large exports come in numbered parts.
 	exportPart = regexp.MustCompile(`^conversations(?:-\d+)?\.json$`)
 	exportMark = regexp.MustCompile(`"mapping"\s*:\s*\{\s*"[^"]+"\s*:\s*\{`)
-	// The app shows these as links to its sources.
-	citationMark = regexp.MustCompile(`\x{e200}[^\x{e201}]*\x{e201}`)
+	// A marker has a kind and its fields. The app shows it as a name, a link, a source or a gallery.
+	marker = regexp.MustCompile(`\x{e200}[^\x{e200}\x{e201}]*\x{e201}|[\x{e200}-\x{e206}]|【\d+(?::\d+)?†[^【】]*】`)
 )
-
-// latestSeconds is in the year 5138.
-const latestSeconds = 1e11
 
 func isChatGPTExport(start []byte) bool {
 	return bytes.HasPrefix(start, []byte("[")) && exportMark.Match(start) && bytes.Contains(start, []byte(`"create_time"`))
@@ -55,80 +48,18 @@ type chatGPTMessage struct {
 }
 
 func readChatGPT(f *file) error {
-	start, err := head(f.raw())
-	if err != nil {
-		return err
-	}
-	if !bytes.HasPrefix(start, []byte(zipMagic)) {
-		return f.readConversations(f.raw())
-	}
-	parts, err := f.parts(func(name string) bool { return exportPart.MatchString(path.Base(name)) })
-	for _, part := range parts {
-		if err := f.unpack(part, f.readConversations); err != nil {
-			return err
+	return eachConversation(f, "ChatGPT", func(c conversation) bool {
+		if c.Nodes == nil {
+			return false
 		}
-	}
-	return err
-}
-
-func (f *file) readConversations(data io.Reader) error {
-	text, err := f.decode(data, f.sink.Note)
-	if err != nil {
-		return err
-	}
-	source := &records{source: text, maxBytes: maxRecordBytes}
-	decoder := json.NewDecoder(source)
-	if opening, err := decoder.Token(); err != nil || opening != json.Delim('[') {
-		return errors.New("it is not ChatGPT's export, which is a JSON array of conversations")
-	}
-	number := 1
-	for ; decoder.More(); number++ {
-		source.next()
-		var c conversation
-		err := decoder.Decode(&measured{&c})
-		if errors.Is(err, errManyValues) {
-			f.note("conversation %d was left out, as %v", number, err)
-		} else if _, isOdd := errors.AsType[*json.UnmarshalTypeError](err); isOdd || err == nil && c.Nodes == nil {
-			f.note("conversation %d is not in ChatGPT's form, and was left out", number)
-		} else if err != nil {
-			return fmt.Errorf("conversation %d cannot be read: %s", number, jsonProblem(err))
-		} else {
-			f.writeConversation(c)
+		f.begin(conversationNamed("chatgpt", "ChatGPT", cmp.Or(c.ConversationID, c.ID, fmt.Sprintf("%.6f", c.CreatedAt)), c.Title))
+		seconds := c.CreatedAt
+		for _, message := range c.shownBranch() {
+			seconds = cmp.Or(message.CreatedAt, seconds)
+			f.turn(message.Author.Role, unixTime(seconds), f.wordsOfChatGPT(message))
 		}
-	}
-	if _, err := decoder.Token(); err != nil {
-		return fmt.Errorf("conversation %d cannot be read: %s", number, jsonProblem(err))
-	}
-	return nil
-}
-
-// measured decodes a conversation only once its values have been counted.
-type measured struct{ into *conversation }
-
-func (m *measured) UnmarshalJSON(data []byte) error {
-	if err := checkValues(data); err != nil {
-		return err
-	}
-	return json.Unmarshal(data, m.into)
-}
-
-func (f *file) writeConversation(c conversation) {
-	// A conversation is the same document in every export.
-	id := cmp.Or(c.ConversationID, c.ID, fmt.Sprintf("%.6f", c.CreatedAt))
-	f.begin(Document{Name: "chatgpt/" + shorten(clean(id)), Label: "ChatGPT: " + cmp.Or(shorten(clean(c.Title)), "untitled"), Format: "chatgpt"})
-	seconds := c.CreatedAt
-	for _, message := range c.shownBranch() {
-		seconds = cmp.Or(message.CreatedAt, seconds)
-		var at time.Time
-		if seconds > latestSeconds { // it is in milliseconds
-			at = time.UnixMilli(int64(seconds))
-		} else if seconds > 0 {
-			at = time.UnixMilli(int64(seconds * 1000))
-		}
-		if words := message.words(); !isBlank(words) {
-			f.turn(message.Author.Role, at, words)
-		}
-	}
+		return true
+	})
 }
 
 // shownBranch returns the messages that lead to the current one, or else to the latest.
@@ -153,16 +84,51 @@ func (c conversation) shownBranch() (messages []*chatGPTMessage) {
 	return messages
 }
 
-func (m *chatGPTMessage) words() string {
+func (f *file) wordsOfChatGPT(m *chatGPTMessage) string {
 	if !isSpeaker(m.Author.Role) || m.Metadata.IsHidden || cmp.Or(m.Recipient, "all") != "all" {
 		return ""
 	}
 	var texts []string
 	for _, part := range m.Content.Parts {
-		var spoken struct{ Text string } // a voice message has its transcription here; a picture has none
+		var spoken struct {
+			Text string // a voice message has its transcription here; a picture has none
+			Kind string `json:"content_type"`
+		}
 		if json.Unmarshal(part, &spoken.Text) == nil || json.Unmarshal(part, &spoken) == nil {
 			texts = append(texts, spoken.Text)
 		}
+		if spoken.Kind == "image_asset_pointer" {
+			f.leftOut("pictures")
+		}
 	}
-	return citationMark.ReplaceAllString(strings.Join(texts, "\n\n"), "")
+	return marker.ReplaceAllStringFunc(strings.Join(texts, "\n\n"), f.shownFor)
+}
+
+// shownFor returns the words that the app shows in a marker's place.
+func (f *file) shownFor(marker string) string {
+	fields := strings.Split(strings.Trim(marker, "\ue200\ue201"), "\ue202")
+	kind, first := fields[0], cellAt(fields, 1)
+	switch {
+	case len(fields) == 1, strings.HasSuffix(kind, "cite"):
+		return ""
+	case strings.HasSuffix(kind, "entity"): // its kind or id, its name, and what tells it from others
+		var list []json.RawMessage
+		var name string
+		if json.Unmarshal([]byte(first), &list) == nil && len(list) > 0 && json.Unmarshal(list[min(1, len(list)-1)], &name) == nil {
+			return name
+		}
+	case kind == "url", kind == "link_title", kind == "video", kind == "navlist":
+		return first
+	case kind == "products":
+		var shown struct{ Selections [][]string }
+		if json.Unmarshal([]byte(first), &shown) == nil {
+			var names []string
+			for _, product := range shown.Selections {
+				names = append(names, cellAt(product, 1))
+			}
+			return strings.Join(names, ", ")
+		}
+	}
+	f.leftOut("galleries and widgets")
+	return ""
 }

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"fmt"
 	"hash/crc32"
 	"slices"
@@ -21,7 +22,11 @@ const (
 	maxGap  = 1000
 	// maxTitle limits each heading in a citation, in characters.
 	maxTitle = 80
+	// maxTextBytes limits a file's text, which may be far more than the file where cells repeat one string.
+	maxTextBytes = 2 * MaxFileBytes
 )
+
+var errMuchText = fmt.Errorf("its text comes to more than the limit of %d GiB", maxTextBytes>>30)
 
 // cutter packs a document's blocks, such as paragraphs, into chunks.
 //
@@ -29,10 +34,15 @@ const (
 // is. So after an edit the cuts fall back into their old places, and the chunks beyond stay as they were.
 type cutter struct {
 	sink Sink
-	err  error // the first error from the sink
+	err  error // the first from the sink, or the first that a reader could not return
+
+	chunks, size int      // of all that the sink has been given
+	omitted      []string // the kinds of thing that were left out, such as "pictures"
+	encoded      encodedData
 
 	// What the text that is being written belongs to.
 	place   string
+	within  string // what the unit is counted in, such as a sheet
 	unit    string // what number counts, such as "line"; empty for nothing
 	number  int
 	speaker string
@@ -78,6 +88,25 @@ func (c *cutter) begin(document Document) {
 	}
 }
 
+// fail ends the reading at its next step.
+func (c *cutter) fail(err error) { c.err = cmp.Or(c.err, err) }
+
+// checkRecord fails the file if something that must be held whole has grown too large.
+func (c *cutter) checkRecord(size int) {
+	if size > maxRecordBytes {
+		c.fail(errLongRecord)
+	}
+}
+
+// leftOut adds to the one note that names what could not be kept.
+func (c *cutter) leftOut(kinds ...string) {
+	for _, kind := range kinds {
+		if !slices.Contains(c.omitted, kind) {
+			c.omitted = append(c.omitted, kind)
+		}
+	}
+}
+
 func (c *cutter) end() {
 	c.cut()
 	c.release()
@@ -86,6 +115,10 @@ func (c *cutter) end() {
 // write adds to the current block. One that grows too long is cut between its lines, or else its sentences.
 func (c *cutter) write(text string) {
 	for line := range strings.Lines(text) {
+		line, hadData := c.encoded.strip(line)
+		if hadData {
+			c.leftOut("pictures or other files in base64")
+		}
 		for isLong := len(line) > maxBlock; line != ""; {
 			end := len(line)
 			if isLong {
@@ -207,21 +240,31 @@ func (c *cutter) flush() {
 }
 
 func (c *cutter) placeOf(first, last piece) string {
+	within := strings.TrimPrefix(c.within+", ", ", ")
 	switch {
 	case c.unit == "":
 		return first.place
 	case first.number == last.number:
-		return fmt.Sprintf("%s %d", c.unit, first.number)
+		return fmt.Sprintf("%s%s %d", within, c.unit, first.number)
 	default:
-		return fmt.Sprintf("%ss %d-%d", c.unit, first.number, last.number)
+		return fmt.Sprintf("%s%ss %d-%d", within, c.unit, first.number, last.number)
 	}
 }
 
 func (c *cutter) release() {
-	if c.held.Content != "" && c.err == nil {
-		c.err = c.sink.Add(c.held)
+	if c.held.Content != "" {
+		c.send(c.held)
 	}
 	c.held = Chunk{}
+}
+
+func (c *cutter) send(chunk Chunk) {
+	c.chunks++
+	if c.size += len(chunk.Content); c.size > maxTextBytes {
+		c.fail(errMuchText)
+	} else if c.err == nil {
+		c.err = c.sink.Add(chunk)
+	}
 }
 
 func join(pieces []piece) string {

@@ -6,16 +6,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"hexis/internal/ingest/outline"
 )
 
 const (
@@ -46,13 +42,16 @@ type Source struct {
 	DateOrder string
 	// Zone is asked for the zone of times that name none. Without it they are in UTC.
 	Zone func() (*time.Location, error)
+	// Open, if set, opens another file of the same export, by a path such as ../users.json.
+	Open func(relative string) (io.ReadCloser, error)
 }
 
 // Document is a file, or one conversation in it.
 type Document struct {
 	Name, Label string // empty where the file's own will do
 	Format      string
-	Directory   string // where a Claude Code session ran
+	Directory   string // where a coding agent's session ran
+	Member      string // its file's path in a zip
 }
 
 // Chunk is a passage of a document, or a turn of a conversation.
@@ -73,7 +72,10 @@ type Sink interface {
 }
 
 // Reader reads files, one at a time. Its zero value is ready, and must be closed after use.
-type Reader struct{ pdf pdfEngine }
+type Reader struct {
+	pdf   pdfEngine
+	slack slackTeam
+}
 
 // Close frees what reading a PDF set up.
 func (r *Reader) Close() error { return r.pdf.close() }
@@ -83,36 +85,57 @@ type file struct {
 	Source
 	*cutter
 
-	ctx context.Context
-	pdf *pdfEngine
+	ctx   context.Context
+	pdf   *pdfEngine
+	slack *slackTeam
+
+	// What it lies inside: how many files, and how many of them are zips. They share the room to unpack in.
+	depth, zips int
+	room        *uint64
 }
 
 type parser struct {
 	read func(*file) error
-	// Whether it calls Sink.Begin itself, for each conversation.
-	isChat bool
+	// Whether it calls Sink.Begin itself, for each conversation or inner file.
+	beginsItself bool
 }
 
-var parsers = map[string]parser{
-	"text": {read: readText}, "code": {read: readCode}, "markdown": {read: readMarkdown}, "html": {read: readHTML},
-	"pdf": {read: readPDF}, "docx": {read: readDOCX}, "csv": {read: readCSV}, "json": {read: readJSON}, "jsonl": {read: readJSONLines},
-	ClaudeCode: {read: readClaudeCode, isChat: true}, "chatgpt": {read: readChatGPT, isChat: true},
-}
+// parsers is filled by init, as a zip's reader leads back to it.
+var parsers map[string]parser
 
-var extensions = map[string]string{
-	".md": "markdown", ".markdown": "markdown", ".mdx": "markdown", ".html": "html", ".htm": "html", ".xhtml": "html",
-	".pdf": "pdf", ".docx": "docx", ".csv": "csv", ".tsv": "csv", ".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl",
+func init() {
+	parsers = map[string]parser{
+		"text": {read: readText}, "code": {read: readCode}, "markdown": {read: readMarkdown}, "html": {read: readHTML},
+		"pdf": {read: readPDF}, "docx": {read: readDOCX}, "xlsx": {read: readXLSX}, "pptx": {read: readPPTX}, "epub": {read: readEPUB},
+		"rtf": {read: readRTF}, "eml": {read: readEmail}, "mhtml": {read: readEmail}, "mbox": {read: readMbox},
+		"csv": {read: readCSV}, "json": {read: readJSON}, "jsonl": {read: readJSONLines}, "zip": {read: readZip, beginsItself: true},
+		ClaudeCode: {read: readClaudeCode, beginsItself: true}, "codex": {read: readCodex, beginsItself: true},
+		"chatgpt": {read: readChatGPT, beginsItself: true}, "claude": {read: readClaude, beginsItself: true}, "slack": {read: readSlack, beginsItself: true},
+		"telegram": {read: readTelegram, beginsItself: true}, "whatsapp": {read: readWhatsApp, beginsItself: true},
+	}
 }
 
 // Names lists the formats.
 func Names() []string { return slices.Sorted(maps.Keys(parsers)) }
 
 // Read gives sink the documents in source. Its own errors call the file "it", for the caller to put a name before.
-func (r *Reader) Read(ctx context.Context, source Source, sink Sink) (err error) {
-	if source.Data.Size() > MaxFileBytes {
+func (r *Reader) Read(ctx context.Context, source Source, sink Sink) error {
+	f := &file{Source: source, cutter: &cutter{sink: sink}, ctx: ctx, pdf: &r.pdf, slack: &r.slack, room: new(uint64(MaxFileBytes))}
+	if err := f.read(); err != nil || len(f.omitted) == 0 {
+		return err
+	}
+	omitted := strings.Join(f.omitted, ", ")
+	if f.chunks == 0 {
+		return &UnreadError{"has no text", "it holds only what cannot be kept: " + omitted}
+	}
+	f.note("these were left out: %s", omitted)
+	return nil
+}
+
+func (f *file) read() (err error) {
+	if f.Data.Size() > MaxFileBytes {
 		return ErrTooLarge
 	}
-	f := &file{Source: source, cutter: &cutter{sink: sink}, ctx: ctx, pdf: &r.pdf}
 	if f.Format == "" {
 		if f.Format, err = f.detect(); err != nil {
 			return err
@@ -122,59 +145,17 @@ func (r *Reader) Read(ctx context.Context, source Source, sink Sink) (err error)
 	if !known {
 		return fmt.Errorf("there is no format called %q", f.Format)
 	}
-	if !chosen.isChat {
+	if !chosen.beginsItself {
 		f.begin(Document{Format: f.Format})
+	} else if start, err := head(f.raw()); err != nil {
+		return err
+	} else if bytes.HasPrefix(start, []byte(zipMagic)) { // an export, as it was downloaded
+		chosen = parsers["zip"]
 	}
 	if err = chosen.read(f); err == nil {
 		f.end()
 	}
-	return cmp.Or(ctx.Err(), f.err, err)
-}
-
-// detect trusts a file's first bytes over its extension.
-func (f *file) detect() (string, error) {
-	raw, err := head(f.raw())
-	if err != nil {
-		return "", err
-	}
-	extension := strings.ToLower(filepath.Ext(f.Name))
-	named := extensions[extension]
-	switch {
-	case len(raw) == 0:
-		return "text", nil
-	case bytes.HasPrefix(raw, []byte("%PDF-")):
-		return "pdf", nil
-	case bytes.HasPrefix(raw, []byte(zipMagic)):
-		return f.detectArchive(named == "docx" || extension == ".zip")
-	case bytes.HasPrefix(raw, []byte("\xd0\xcf\x11\xe0")) && (named == "docx" || extension == ".doc"):
-		return "", errors.New("it is encrypted, or in Word's old .doc format: save it as .docx without a password")
-	case named == "pdf" || named == "docx":
-		return named, nil
-	}
-
-	start, err := f.textHead()
-	if err != nil {
-		return "", err
-	}
-	start = bytes.TrimSpace(start)
-	mayBeJSON := extension == "" || named == "json" || named == "jsonl"
-	switch {
-	case mayBeJSON && claudeCodeMark.Match(start):
-		return ClaudeCode, nil
-	case mayBeJSON && isChatGPTExport(start):
-		return "chatgpt", nil
-	case named != "":
-		return named, nil
-	case outline.IsCode(f.Name):
-		return "code", nil
-	case extension == "" && htmlMark.Match(start):
-		return "html", nil
-	case extension == "" && jsonMark.Match(start):
-		return "json", nil
-	case extension == "" && markdownMark.Match(start):
-		return "markdown", nil
-	}
-	return "text", nil
+	return cmp.Or(f.ctx.Err(), f.err, err)
 }
 
 // raw reads the file from its start.

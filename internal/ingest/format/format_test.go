@@ -124,21 +124,30 @@ var samples = map[string][]string{
 	},
 }
 
+// savedVariously gives a text as different programs save it, and in Windows-1252 if it fits that.
+func savedVariously(t *testing.T, text string) map[string]string {
+	variants := map[string]string{
+		"as it is":         text,
+		"BOM":              "\ufeff" + text,
+		"CRLF":             strings.ReplaceAll(text, "\n", "\r\n"),
+		"CR":               strings.ReplaceAll(text, "\n", "\r"),
+		"no last newline":  strings.TrimSuffix(text, "\n"),
+		"padded with NULs": text + strings.Repeat("\x00", 100),
+		"UTF-16":           encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), text),
+	}
+	if narrow, err := charmap.Windows1252.NewEncoder().String(text); err == nil {
+		variants["Windows-1252"] = narrow
+	}
+	return variants
+}
+
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	t.Parallel()
 	for name, want := range samples {
 		text := sample(t, name)
-		assert.Empty(t, read(t, name, text).notes, name)
+		assert.Subset(t, []string{"these were left out: pictures"}, read(t, name, text).notes, name)
 		assert.Equal(t, want, read(t, strings.ToUpper(name), text).shown(), name)
-		for variant, data := range map[string]string{
-			"BOM":              "\ufeff" + text,
-			"CRLF":             strings.ReplaceAll(text, "\n", "\r\n"),
-			"CR":               strings.ReplaceAll(text, "\n", "\r"),
-			"no last newline":  strings.TrimSuffix(text, "\n"),
-			"padded with NULs": text + strings.Repeat("\x00", 100),
-			"Windows-1252":     encoded(t, charmap.Windows1252, text),
-			"UTF-16":           encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), text),
-		} {
+		for variant, data := range savedVariously(t, text) {
 			assert.Equal(t, want, read(t, name, data).shown(), "%s, %s", name, variant)
 		}
 	}
@@ -222,9 +231,12 @@ func TestDamageIsNamed(t *testing.T) {
 
 func TestConversationsAreNamedByTheirIDs(t *testing.T) {
 	t.Parallel()
-	assert.Equal(t, []Document{{"claude-code/3f2a9c1e-7b4d-4e8a-9c55-0d1e2f3a4b5c", "Claude Code session 3f2a9c1e", ClaudeCode, "/srv/shop"}},
+	assert.Equal(t, []Document{{Name: "claude-code/3f2a9c1e-7b4d-4e8a-9c55-0d1e2f3a4b5c", Label: "Claude Code session 3f2a9c1e", Format: ClaudeCode, Directory: "/srv/shop"}},
 		read(t, "/backup/"+session, sample(t, session)).documents)
-	want := []Document{{"chatgpt/c1", "ChatGPT: Sourdough", "chatgpt", ""}, {"chatgpt/c2", "ChatGPT: untitled", "chatgpt", ""}}
+	want := []Document{
+		{Name: "chatgpt/c1", Label: "ChatGPT: Sourdough", Format: "chatgpt", Member: "conversations-000.json"},
+		{Name: "chatgpt/c2", Label: "ChatGPT: untitled", Format: "chatgpt", Member: "conversations-000.json"},
+	}
 	assert.Equal(t, want, read(t, "export.zip", archive(t, "chat.html", "<p>", "conversations-000.json", sample(t, "conversations.json"))).documents)
 
 	key := "-----BEGIN RSA " + `PRIVATE KEY-----\n` + strings.Repeat("MIIE", 16) + `\n-----END RSA PRIVATE KEY-----`

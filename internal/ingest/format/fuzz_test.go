@@ -28,7 +28,11 @@ func FuzzFormats(f *testing.F) {
 	for name := range samples {
 		f.Add(sample(f, name))
 	}
+	for _, sample := range exportSamples {
+		f.Add(sample.data)
+	}
 	for _, seed := range []string{
+		`{\rtf1{\fonttbl{\f0 Symbol;}}\u0?\intbl a\cell\row{\footnote\'00}}`, "[1/2/24, 3:04] a: b\n", "<math><mfrac/><table><td rowspan=0>",
 		"", "\xff\xfe\x00", "sep=;\n\"", `{"\u0000": "\u0000\ud800"}`, "<h1><table><td><h2>&#0;</pre>", strings.Repeat("绿", 1000), "#\n=\n>\t#",
 		`[{"current_node": "a", "mapping": {"a": {"parent": "a", "message": {"create_time": 1e300, "author": {"role": "user"}, "content": {"parts": ["loop"]}}}}}]`,
 	} {
@@ -40,7 +44,7 @@ func FuzzFormats(f *testing.F) {
 			file.Format = name
 			found, err := try(t, file)
 			requireStorable(t, found)
-			if err == nil && (name == "text" || name == "code" || name == "markdown") {
+			if err == nil && (name == "text" || name == "code" || name == "markdown") && !strings.Contains(found.text(), dataMark) {
 				requireNoWordLost(t, file, found)
 			}
 		}
@@ -56,11 +60,26 @@ func requireNoWordLost(t *testing.T, from Source, found *reading) {
 	require.Equal(t, squeeze(string(whole)), squeeze(found.text()))
 }
 
-func FuzzDOCX(f *testing.F) {
+// FuzzOffice gives the same XML as every part of a document, a workbook and a presentation.
+func FuzzOffice(f *testing.F) {
 	f.Add(wordSample)
 	f.Add(`<tr><tc><tr><outlineLvl val="8"/><t>a</t></tr></tc></tr><p><pStyle val="Heading9"/><t>b</t></p>`)
+	f.Add(`<sheet name="a" r:id="1"/><numFmt numFmtId="0" formatCode="[$€]0.0%"/><xf numFmtId="0"/><si><t>_x0000_</t></si>
+		<row><c t="s"><v>0</v></c><c r="C1"><v>1</v></c></row><row><c><f>A1</f></c></row><mergeCell ref="A1:B2"/><comment ref="A1"><t>a</t></comment>`)
+	f.Add(`<sldId r:id="1"/><ph type="title"/><txBody><p><buAutoNum/><oMath><f><t>1</t></f><rad/></oMath></p></txBody><cm><text>a</text></cm>
+		<ser><cat><pt><v>a</v></pt></cat><val><pt><v>1</v></pt></val></ser>`)
+	const links = `<r><Relationship Id="1" Target="a.xml"/><Relationship Id="2" Type="comments" Target="b.xml"/><Relationship Id="3" Type="chart" Target="charts/a.xml"/></r>`
 	f.Fuzz(func(t *testing.T, part string) {
-		found, _ := try(t, source("a.docx", archive(t, "word/document.xml", part, wordStyles, part)))
-		requireStorable(t, found)
+		for folder, names := range map[string][]string{
+			"word/": {"document", "styles", "numbering", "comments", "header1"}, "xl/": {"workbook", "styles", "sharedStrings", "a", "b"},
+			"ppt/": {"presentation", "a", "b", "charts/a"},
+		} {
+			pairs := []string{folder + "_rels/" + names[0] + ".xml.rels", links, folder + "_rels/a.xml.rels", links}
+			for _, name := range names {
+				pairs = append(pairs, folder+name+".xml", part)
+			}
+			found, _ := try(t, source("a", archive(t, pairs...)))
+			requireStorable(t, found)
+		}
 	})
 }

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"regexp"
@@ -10,8 +11,11 @@ import (
 	"golang.org/x/net/html/atom"
 )
 
+// maxHTMLDepth is how many open lists, tables or styles are followed. An old page may leave any number unclosed.
+const maxHTMLDepth = 100
+
 var (
-	htmlMark = regexp.MustCompile(`(?i)^<(?:!doctype html|html)\b`)
+	htmlMark = regexp.MustCompile(`(?i)^(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html)\b`)
 	tagStart = regexp.MustCompile(`^<[/A-Za-z]`)
 )
 
@@ -20,13 +24,33 @@ var (
 type page struct {
 	*file
 
-	line      strings.Builder
+	isChapter   bool // its <title> is the book's, and is not shown
+	marksQuotes bool // as an email does, so that they are not taken for the sender's words
+	looks       looks
+
+	line      styled
 	bullet    string
 	level     int       // of the open heading
 	hiddenBy  atom.Atom // the open element whose content is left out
 	hidden    int       // how deeply it is nested in itself
 	preserved int       // open <pre> elements
-	isInCell  bool
+	quotes    int
+	isChosen  bool // the open <option> is
+	lists     []htmlList
+	tables    []*htmlTable
+	formula   formula
+}
+
+type htmlList struct {
+	numerals   string // empty for bullets
+	next, step int
+}
+
+type htmlTable struct {
+	grid
+
+	isInCell      bool
+	columns, rows int
 }
 
 func readHTML(f *file) error {
@@ -34,7 +58,11 @@ func readHTML(f *file) error {
 	if err != nil {
 		return err
 	}
-	p := page{file: f}
+	return (&page{file: f}).read(text)
+}
+
+// eachToken visits a page's text and tags. A tag that closes itself is visited as one that opens, with isEmpty set.
+func eachToken(text io.Reader, add func(string), open func(tag html.Token, isEmpty bool), end func(html.Token)) error {
 	var attributes attributeCounter
 	source := &records{source: text, maxBytes: maxRecordBytes, count: attributes.count}
 	tokens := html.NewTokenizer(source)
@@ -43,17 +71,19 @@ func readHTML(f *file) error {
 		attributes.begin(tokens.Buffered())
 		switch kind := tokens.Next(); kind {
 		case html.ErrorToken:
-			p.endParagraph()
-			return p.finish(tokens.Err())
+			if errors.Is(tokens.Err(), io.EOF) {
+				return nil
+			}
+			return tokens.Err()
 		case html.TextToken:
-			p.add(clean(string(tokens.Text())))
+			add(clean(string(tokens.Text())))
 		case html.StartTagToken, html.SelfClosingTagToken:
 			if kind == html.SelfClosingTagToken {
 				tokens.NextIsNotRawText()
 			}
-			p.open(tokens.Token())
+			open(tokens.Token(), kind == html.SelfClosingTagToken)
 		case html.EndTagToken:
-			p.close(tokens.Token().DataAtom)
+			end(tokens.Token())
 		default:
 		}
 	}
@@ -83,75 +113,250 @@ func (c *attributeCounter) count(read []byte) int {
 	return separators / 3
 }
 
-func (p *page) finish(err error) error {
-	if !errors.Is(err, io.EOF) {
-		return err
+func attributeOf(tag html.Token, name string) (value string, isThere bool) {
+	for _, attribute := range tag.Attr {
+		if attribute.Key == name {
+			return clean(attribute.Val), true
+		}
 	}
-	if p.hidden > 0 {
+	return "", false
+}
+
+func valueOf(tag html.Token, name string) string {
+	value, _ := attributeOf(tag, name)
+	return value
+}
+
+func hasAttribute(tag html.Token, name string) bool {
+	_, isThere := attributeOf(tag, name)
+	return isThere
+}
+
+func (p *page) read(text io.Reader) error {
+	err := eachToken(text, p.text, p.open, p.close)
+	p.line.plain(p.formula.closeAll())
+	p.endRow()
+	p.endParagraph()
+	if err == nil && p.hidden > 0 {
 		p.note("a <%s> is never closed, so what follows it was left out", p.hiddenBy)
 	}
-	return nil
+	return err
+}
+
+func (p *page) text(text string) {
+	switch {
+	case p.hidden > 0 && p.hiddenBy == atom.Style:
+		p.looks.learn(text)
+	case p.hidden > 0 && !p.isChosen:
+	case p.formula.isOpen():
+		p.formula.text(strings.TrimSpace(text))
+	case p.preserved > 0:
+		p.add(text)
+	default:
+		p.add(strings.ReplaceAll(text, "\n", " "))
+	}
 }
 
 func (p *page) add(text string) {
-	if p.hidden > 0 {
-		return
-	}
-	p.line.WriteString(text)
-	if p.line.Len() > headBytes {
+	if p.line.add(text, p.looks.current()); p.line.size > headBytes {
+		p.leaveCell()
 		p.endLine()
 	}
 }
 
-func (p *page) open(tag html.Token) {
-	isOpen := tag.Type == html.StartTagToken
-	if p.hidden > 0 {
-		if tag.DataAtom == p.hiddenBy && isOpen {
+func (p *page) open(tag html.Token, isEmpty bool) {
+	switch {
+	case p.hidden > 0:
+		if tag.DataAtom == p.hiddenBy && !isEmpty {
 			p.hidden++
 		}
-		return
+		p.isChosen = p.hiddenBy == atom.Select && tag.DataAtom == atom.Option && hasAttribute(tag, "selected")
+		if p.isChosen {
+			p.add(" ")
+		}
+	case p.formula.isOpen() || tag.Data == "math" || strings.HasSuffix(tag.Data, ":math"):
+		p.formula.open(tag.Data[strings.IndexByte(tag.Data, ':')+1:])
+		if len(p.formula.terms) > maxHTMLDepth || p.formula.size > headBytes {
+			p.add(p.formula.closeAll())
+		} else if isEmpty {
+			p.add(p.formula.close())
+		}
+	default:
+		p.openShown(tag, isEmpty)
+		if !isEmpty && p.hidden == 0 {
+			p.looks.open(tag, &p.line)
+		}
 	}
+}
+
+func (p *page) openShown(tag html.Token, isEmpty bool) {
 	switch tag.DataAtom {
+	case atom.Title:
+		if p.endParagraph(); p.isChapter && !isEmpty {
+			p.hiddenBy, p.hidden = tag.DataAtom, 1
+		}
 	case atom.Script, atom.Style, atom.Noscript, atom.Template, atom.Svg, atom.Nav, atom.Iframe, atom.Select, atom.Noframes, atom.Noembed:
-		if isOpen {
+		if !isEmpty {
 			p.hiddenBy, p.hidden = tag.DataAtom, 1
 		}
 	case atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6:
+		p.leaveCell()
 		p.endParagraph()
-		p.level, p.isInCell = int(tag.Data[1]-'0'), false
+		p.level = int(tag.Data[1] - '0')
+	case atom.Ul, atom.Ol:
+		p.openList(tag)
 	case atom.Li:
-		p.boundary(tag.DataAtom)
-		p.bullet = "- "
-	case atom.Td, atom.Th:
-		if p.isInCell {
-			p.add(" | ")
-		}
-		p.isInCell = true
+		p.openItem(tag)
+	case atom.Table, atom.Td, atom.Th:
+		p.openInTable(tag)
 	case atom.Pre:
-		p.endParagraph()
+		p.boundary(atom.P)
 		p.preserved++
+	case atom.Blockquote:
+		p.boundary(atom.P)
+		p.quotes++
 	case atom.Img:
-		for _, attribute := range tag.Attr {
-			if attribute.Key == "alt" {
-				p.add(" " + clean(attribute.Val) + " ")
-			}
+		if p.add(" " + valueOf(tag, "alt") + " "); strings.HasPrefix(valueOf(tag, "src"), "data:") || p.isChapter {
+			p.leftOut("pictures")
 		}
+	case atom.Input:
+		p.add(" " + filledIn(tag) + " ")
+	case atom.Rt:
+		p.add(" ")
 	default:
 		p.boundary(tag.DataAtom)
 	}
 }
 
-func (p *page) close(tag atom.Atom) {
+// filledIn returns what a form's field shows.
+func filledIn(input html.Token) string {
+	switch strings.ToLower(valueOf(input, "type")) {
+	case "checkbox", "radio":
+		return checkBox(hasAttribute(input, "checked"))
+	case "hidden", "password", "submit", "reset", "button", "image", "file":
+		return ""
+	}
+	return valueOf(input, "value")
+}
+
+func (p *page) openList(tag html.Token) {
+	p.boundary(atom.P)
+	list := htmlList{next: whole(valueOf(tag, "start"), 1), step: 1}
+	if hasAttribute(tag, "reversed") {
+		list.step = -1
+	}
+	// Without a start, a list that counts down begins at its length, which is not known yet.
+	if tag.DataAtom == atom.Ol && (list.step > 0 || hasAttribute(tag, "start")) {
+		list.numerals = cmp.Or(valueOf(tag, "type"), listStyle(valueOf(tag, "style")), "1")
+	} else if tag.DataAtom == atom.Ol {
+		p.leftOut("the numbers of a list that counts down")
+	}
+	p.lists = append(p.lists[max(0, len(p.lists)-maxHTMLDepth):], list)
+}
+
+func (p *page) openItem(tag html.Token) {
+	p.boundary(atom.Li)
+	p.bullet = "- "
+	if len(p.lists) > 0 && p.lists[len(p.lists)-1].numerals != "" {
+		list := &p.lists[len(p.lists)-1]
+		n := whole(valueOf(tag, "value"), list.next)
+		list.next = n + list.step
+		number := numeral(n, "decimal")
+		if kind := strings.ToLower(list.numerals); kind == "a" && n > 0 {
+			number = letters(n)
+		} else if kind == "i" {
+			number = numeral(n, "lowerRoman")
+		}
+		if p.bullet = number + ". "; list.numerals == "A" || list.numerals == "I" {
+			p.bullet = strings.ToUpper(p.bullet)
+		}
+	}
+	if p.isInCell() {
+		p.line.plain(p.bullet)
+		p.bullet = ""
+	}
+}
+
+func (p *page) table() *htmlTable {
+	if len(p.tables) == 0 {
+		p.tables = []*htmlTable{{}}
+	}
+	return p.tables[len(p.tables)-1]
+}
+
+func (p *page) isInCell() bool { return p.table().isInCell }
+
+func (p *page) openInTable(tag html.Token) {
+	if tag.DataAtom == atom.Table {
+		p.leaveCell()
+		p.endParagraph()
+		p.tables = append(p.tables[max(0, len(p.tables)-maxHTMLDepth):], &htmlTable{})
+		return
+	}
+	p.endCell()
+	p.endLine()
+	table := p.table()
+	table.isInCell, table.columns, table.rows = true, whole(valueOf(tag, "colspan"), 1), whole(valueOf(tag, "rowspan"), 1)
+	if table.rows == 0 { // to the end of its group of rows
+		table.rows = maxRecordParts
+	}
+}
+
+func (p *page) endCell() {
+	if table := p.table(); table.isInCell {
+		table.add(p.line.take(), table.columns, table.rows)
+		table.isInCell = false
+		p.checkRecord(table.size)
+	}
+}
+
+// leaveCell writes the row so far, as its cell holds a part of the page, such as a heading or another table.
+func (p *page) leaveCell() {
+	if table := p.table(); table.isInCell {
+		p.endCell()
+		for len(table.row) > 0 && table.row[len(table.row)-1] == "" {
+			table.row = table.row[:len(table.row)-1]
+		}
+		p.endRow()
+	}
+}
+
+func (p *page) endRow() {
+	p.endCell()
+	p.endLine()
+	p.line.plain(p.table().endRow(" | "))
+	p.endLine()
+}
+
+func (p *page) close(token html.Token) {
+	tag := token.DataAtom
 	switch {
 	case p.hidden > 0:
-		if tag == p.hiddenBy {
+		if p.isChosen = false; tag == p.hiddenBy {
 			p.hidden--
 		}
-	case tag == atom.Pre:
-		p.endParagraph()
+		return
+	case p.formula.isOpen() && strings.HasSuffix(token.Data, "math"):
+		p.add(p.formula.closeAll())
+		return
+	case p.formula.isOpen():
+		p.add(p.formula.close())
+		return
+	}
+	p.looks.close(token, &p.line)
+	switch p.boundary(tag); tag {
+	case atom.Pre:
+		p.boundary(atom.P)
 		p.preserved = max(0, p.preserved-1)
+	case atom.Blockquote:
+		p.quotes = max(0, p.quotes-1)
+	case atom.Ul, atom.Ol:
+		p.lists = p.lists[:max(0, len(p.lists)-1)]
+	case atom.Table:
+		p.tables = p.tables[:len(p.tables)-1]
+	case atom.Rt:
+		p.add(" ")
 	default:
-		p.boundary(tag)
 	}
 }
 
@@ -159,21 +364,24 @@ func (p *page) close(tag atom.Atom) {
 func (p *page) boundary(tag atom.Atom) {
 	switch tag {
 	case atom.Tr:
-		p.isInCell = false
-		p.endLine()
+		p.endRow()
+	case atom.Thead, atom.Tbody, atom.Tfoot:
+		p.endRow()
+		p.table().reach = nil
 	case atom.Table, atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6:
-		p.isInCell = false
+		p.endRow()
 		p.endParagraph()
 	case atom.Br, atom.Li, atom.Dt, atom.Dd:
-		if p.isInCell || p.level > 0 || p.preserved > 0 {
-			p.add("\n")
+		if p.isInCell() || p.level > 0 || p.preserved > 0 {
+			p.line.plain("\n")
 		} else {
 			p.endLine()
 		}
 	case atom.P, atom.Div, atom.Title, atom.Section, atom.Article, atom.Main, atom.Header, atom.Footer, atom.Aside, atom.Blockquote,
-		atom.Ul, atom.Ol, atom.Dl, atom.Figure, atom.Figcaption, atom.Caption, atom.Hr, atom.Details, atom.Summary, atom.Form, atom.Address:
-		if p.isInCell || p.level > 0 {
-			p.add(" ")
+		atom.Ul, atom.Ol, atom.Dl, atom.Figure, atom.Figcaption, atom.Caption, atom.Hr, atom.Details, atom.Summary, atom.Form, atom.Address,
+		atom.Fieldset, atom.Legend, atom.Center:
+		if p.isInCell() || p.level > 0 {
+			p.line.plain(" ")
 		} else {
 			p.endParagraph()
 		}
@@ -182,8 +390,10 @@ func (p *page) boundary(tag atom.Atom) {
 }
 
 func (p *page) endLine() {
-	text := p.line.String()
-	p.line.Reset()
+	text, quote := p.line.take(), ""
+	if p.marksQuotes {
+		quote = strings.Repeat("> ", min(p.quotes, listLevels))
+	}
 	switch {
 	case isBlank(text):
 		return
@@ -192,7 +402,7 @@ func (p *page) endLine() {
 	case p.preserved > 0:
 		p.write(strings.Trim(text, "\n") + "\n")
 	default:
-		p.write(p.bullet + squeeze(text) + "\n")
+		p.write(quote + p.bullet + squeeze(text) + "\n")
 	}
 	p.bullet = ""
 }

@@ -144,7 +144,7 @@ func readJSONLines(f *file) error {
 }
 
 // eachRecord visits the lines that are JSON, and notes those that are not or that visit cannot use. If salvage is not
-// nil, it is given each such line, except a last one, which is most likely cut off.
+// nil, it is given each such line, except a last one that is cut off.
 func (f *file) eachRecord(visit func(line []byte) error, salvage func(text string)) error {
 	text, err := f.text()
 	if err != nil {
@@ -178,6 +178,9 @@ func (f *file) eachRecord(visit func(line []byte) error, salvage func(text strin
 		return lines.Err()
 	case bad.count > good+1:
 		return fmt.Errorf("it is not JSON Lines (%s): try --format json or --format text", bad.of("see line"))
+	case lastBad > 0 && lastBad == last && salvage != nil && !isCutOff(unread):
+		salvage(unread)
+		fate = "kept as plain text"
 	case lastBad > 0 && lastBad == last:
 		f.note("its last line, %d, is cut off or is not JSON, and was left out", last)
 		bad.count--
@@ -186,6 +189,25 @@ func (f *file) eachRecord(visit func(line []byte) error, salvage func(text strin
 		f.note("%s could not be read as JSON, and was %s", bad.of("line"), fate)
 	}
 	return nil
+}
+
+// isCutOff is true of a record that opens a bracket or a string, and ends before closing it.
+func isCutOff(line string) bool {
+	depth, isInString := 0, false
+	for i := 0; i < len(line); i++ {
+		switch b := line[i]; {
+		case b == '\\' && isInString:
+			i++
+		case b == '"':
+			isInString = !isInString
+		case isInString:
+		case b == '{' || b == '[':
+			depth++
+		case b == '}' || b == ']':
+			depth--
+		}
+	}
+	return depth > 0
 }
 
 type discard struct{}

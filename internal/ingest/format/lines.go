@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -15,25 +16,48 @@ import (
 )
 
 // text returns the file as valid UTF-8, whose lines end in \n.
-func (f *file) text() (io.Reader, error) { return f.decode(f.raw(), f.sink.Note) }
+func (f *file) text() (io.Reader, error) { return decode(f.raw(), f.Encoding, f.sink.Note) }
 
 // textHead returns the start of the text.
 func (f *file) textHead() ([]byte, error) {
-	decoded, err := f.decode(f.raw(), func(string) {})
+	decoded, err := decode(f.raw(), f.Encoding, func(string) {})
 	if err != nil {
 		return nil, err
 	}
 	return head(decoded)
 }
 
-func (f *file) decode(raw io.Reader, note func(string)) (io.Reader, error) {
+// bytes returns a file of a format that names its own encodings. One that a text editor has saved with a byte order mark,
+// or with an old Mac's line endings, is decoded first.
+func (f *file) bytes() (data *io.SectionReader, release func(), err error) {
+	start, err := head(f.raw())
+	if err != nil {
+		return nil, nil, err
+	}
+	hasMark := slices.ContainsFunc([]string{"\xef\xbb\xbf", "\xff\xfe", "\xfe\xff"}, func(mark string) bool { return bytes.HasPrefix(start, []byte(mark)) })
+	isOldMac := bytes.Contains(start, []byte("\r")) && !bytes.Contains(start, []byte("\n"))
+	if !hasMark && !isOldMac && !bytes.Contains(start[:min(len(start), 2)], []byte{0}) {
+		return io.NewSectionReader(f.Data, 0, f.Data.Size()), func() {}, nil
+	}
+	text, err := f.text()
+	if err != nil {
+		return nil, nil, err
+	}
+	spool, err := NewSpool(text)
+	if err != nil {
+		return nil, nil, err
+	}
+	return spool.SectionReader, spool.Close, nil
+}
+
+func decode(raw io.Reader, encoding string, note func(string)) (io.Reader, error) {
 	bytesAhead := bufio.NewReader(raw)
 	magic, err := bytesAhead.Peek(magicBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	magic = bytes.Clone(magic)
-	decoded := text.NewReader(bytesAhead, f.Encoding)
+	decoded := text.NewReader(bytesAhead, encoding)
 	buffered := bufio.NewReaderSize(decoded, headBytes)
 	start, err := buffered.Peek(headBytes)
 	if err != nil && !errors.Is(err, io.EOF) {

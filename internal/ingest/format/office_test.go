@@ -39,17 +39,12 @@ const wordSample = `<w:document xmlns:w="w" xmlns:mc="mc"><w:body>
 func TestDOCX(t *testing.T) {
 	t.Parallel()
 	data := archive(t, "word/footnotes.xml", `<footnotes><footnote><p><r><t>Due monthly.</t></r></p></footnote></footnotes>`, "word/document.xml", wordSample,
-		wordStyles, `<styles><style styleId="berschrift1"><name val="heading 1"/></style></styles>`)
+		"word/styles.xml", `<styles><style styleId="berschrift1"><name val="heading 1"/></style></styles>`)
 	assert.Equal(t, []string{"[Lease] # Lease\n\nRent is 900 €", "[Lease > Pets] ## Pets\n\n- One cat\n\nDogs | no", "[Notes] # Notes\n\nDue monthly."},
 		read(t, "LEASE.DOCX", data).shown())
 
-	var bomb bytes.Buffer
-	files := zip.NewWriter(&bomb)
-	_, err := files.CreateRaw(&zip.FileHeader{Name: "word/document.xml", Method: zip.Deflate, UncompressedSize64: MaxFileBytes + 1})
-	require.NoError(t, err)
-	require.NoError(t, files.Close())
 	for cause, data := range map[string]string{
-		"unpacks past the limit": bomb.String(), "cut off": data[:len(data)/2], "encrypted": "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
+		"unpacks past the limit": claiming(t, "word/document.xml", MaxFileBytes+1), "cut off": data[:len(data)/2], "encrypted": "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
 		"nested too deeply": archive(t, "word/document.xml", strings.Repeat("<p>", 2000)),
 	} {
 		_, err := try(t, source("a.docx", data))

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/klippa-app/go-pdfium"
+	"github.com/klippa-app/go-pdfium/enums"
 	pdferrors "github.com/klippa-app/go-pdfium/errors"
+	"github.com/klippa-app/go-pdfium/references"
 	"github.com/klippa-app/go-pdfium/requests"
 	"github.com/klippa-app/go-pdfium/webassembly"
 	"github.com/tetratelabs/wazero"
@@ -25,6 +27,8 @@ const (
 	wasmPageBytes = 64 << 10
 	// pdfStepLimit is how long opening a PDF, or reading one page, may take.
 	pdfStepLimit = time.Minute
+	// The library keeps a handle for each shape that it is asked about, so the PDF is opened again after so many.
+	maxHeldObjects = 100_000
 )
 
 // pdfEngine is PDFium, Chrome's reader, as WebAssembly. That needs no cgo, and a hostile file gets bounded memory and
@@ -90,22 +94,30 @@ func (e *pdfEngine) close() (err error) {
 	return err
 }
 
+// pdfDocument is a PDF that is being read.
+type pdfDocument struct {
+	*file
+
+	watchdog *time.Timer
+	reader   pdfium.Pdfium
+	handle   references.FPDF_DOCUMENT
+	forms    references.FPDF_FORMHANDLE
+	pages    int
+	objects  int // looked at since it was opened
+}
+
 func readPDF(f *file) error {
 	if f.pdf.pool == nil {
 		if err := f.pdf.start(); err != nil {
 			return fmt.Errorf("the PDF reader did not start: %w", errors.Join(err, f.pdf.close()))
 		}
 	}
-	instance, err := f.pdf.pool.GetInstanceWithContext(f.ctx)
-	if err != nil {
-		return fmt.Errorf("the PDF reader did not start: %w", err)
-	}
-	watchdog := time.AfterFunc(pdfStepLimit, f.pdf.abort)
+	d := &pdfDocument{file: f, watchdog: time.AfterFunc(pdfStepLimit, f.pdf.abort)}
 	release := context.AfterFunc(f.ctx, f.pdf.abort)
-	err = f.readPages(instance, watchdog)
+	err := d.readPages()
 	isCancelled := !release()
-	isLate := !watchdog.Stop() && err != nil && f.err == nil
-	if closeErr := instance.Close(); closeErr != nil || isCancelled || isLate {
+	isLate := !d.watchdog.Stop() && err != nil && f.err == nil
+	if closeErr := d.close(); closeErr != nil || isCancelled || isLate {
 		_ = f.pdf.close() // it has crashed or been aborted, which err reports; the next file gets a new one
 	}
 	if isLate {
@@ -114,8 +126,13 @@ func readPDF(f *file) error {
 	return err
 }
 
-func (f *file) readPages(reader pdfium.Pdfium, watchdog *time.Timer) error {
-	opened, err := reader.OpenDocument(&requests.OpenDocument{FileReader: io.NewSectionReader(f.Data, 0, f.Data.Size()), FileReaderSize: f.Data.Size()})
+func (d *pdfDocument) open() error {
+	reader, err := d.pdf.pool.GetInstanceWithContext(d.ctx)
+	if err != nil {
+		return fmt.Errorf("the PDF reader did not start: %w", err)
+	}
+	d.reader = reader
+	opened, err := reader.OpenDocument(&requests.OpenDocument{FileReader: io.NewSectionReader(d.Data, 0, d.Data.Size()), FileReaderSize: d.Data.Size()})
 	if errors.Is(err, pdferrors.ErrPassword) || errors.Is(err, pdferrors.ErrSecurity) {
 		return errors.New("it is encrypted: save a copy without the password")
 	} else if err != nil {
@@ -125,40 +142,76 @@ func (f *file) readPages(reader pdfium.Pdfium, watchdog *time.Timer) error {
 	if err != nil {
 		return fmt.Errorf("its pages cannot be counted (%s)", firstLine(err))
 	}
+	d.handle, d.pages = opened.Document, pages.PageCount
+	return nil
+}
 
+func (d *pdfDocument) close() (err error) {
+	if d.forms != "" {
+		_, err = d.reader.FPDFDOC_ExitFormFillEnvironment(&requests.FPDFDOC_ExitFormFillEnvironment{FormHandle: d.forms})
+	}
+	if d.reader != nil {
+		err = errors.Join(err, d.reader.Close())
+	}
+	d.reader, d.forms, d.objects = nil, "", 0
+	return err
+}
+
+func (d *pdfDocument) readPages() error {
+	if err := d.open(); err != nil {
+		return err
+	}
+	if optional(d.reader.FPDFDoc_GetAttachmentCount(&requests.FPDFDoc_GetAttachmentCount{Document: d.handle})).AttachmentCount > 0 {
+		d.leftOut("attached files")
+	}
+	if optional(d.reader.FPDF_GetFormType(&requests.FPDF_GetFormType{Document: d.handle})).FormType == enums.FPDF_FORMTYPE_XFA_FULL {
+		d.leftOut("its XFA form, which can be read once it is printed to a PDF")
+	}
 	var blank tally
-	size := 0
-	for index := range pages.PageCount {
-		watchdog.Reset(pdfStepLimit)
-		page, err := reader.GetPageText(&requests.GetPageText{Page: requests.Page{ByIndex: &requests.PageByIndex{Document: opened.Document, Index: index}}})
+	words, guessed := vocabulary{}, ""
+	for index := range d.pages {
+		d.watchdog.Reset(pdfStepLimit)
+		text, err := d.readPage(index)
 		if err != nil {
 			return fmt.Errorf("its page %d is damaged, or unpacks past the limit of %d MiB (%s)", index+1, MaxFileBytes>>20, firstLine(err))
 		}
-		watchdog.Stop() // the sink may take its time
-		if size += len(page.Text); size > MaxFileBytes {
-			return errUnpacksTooLarge
-		}
-		if isBlank(page.Text) {
+		d.watchdog.Stop() // the sink may take its time
+		if isBlank(text) {
 			blank.add(index + 1)
 		}
-		f.place = fmt.Sprintf("page %d", index+1)
-		f.paragraph(strings.TrimSpace(hyphenation.Replace(clean(page.Text))))
-		f.cut()
-		watchdog.Reset(pdfStepLimit)
-		if err := cmp.Or(f.ctx.Err(), f.err); err != nil {
+		text, guess := words.mend(text)
+		guessed, d.place = cmp.Or(guessed, guess), fmt.Sprintf("page %d", index+1)
+		d.paragraph(text)
+		d.cut()
+		d.watchdog.Reset(pdfStepLimit)
+		if err := cmp.Or(d.ctx.Err(), d.err); err != nil {
 			return err
 		}
 	}
-	if blank.count == pages.PageCount {
+	if blank.count == d.pages {
 		return errors.New("it has no text, and is probably scanned: run OCR on it first, with ocrmypdf for example")
 	} else if blank.count > 0 {
-		f.note("there is no text on %s, which may be scanned", blank.of("page"))
+		d.note("there is no text on %s, which may be scanned", blank.of("page"))
+	}
+	if guessed != "" {
+		d.note("words that are broken at a line's end were joined without the hyphen, such as %q", guessed)
 	}
 	return nil
 }
 
-// hyphenation joins the words that were broken at a line's end, which PDFium marks.
-var hyphenation = strings.NewReplacer("\x02", "", "\ufffe", "")
+func (d *pdfDocument) readPage(index int) (string, error) {
+	if d.objects > maxHeldObjects {
+		if err := d.close(); err != nil {
+			return "", err
+		} else if err := d.open(); err != nil {
+			return "", err
+		}
+	}
+	page := pdfPage{file: d.file, reader: d.reader, page: requests.Page{ByIndex: &requests.PageByIndex{Document: d.handle, Index: index}}}
+	text, err := page.read(d.openForms)
+	d.objects += page.objects
+	return text, err
+}
 
 // firstLine leaves out the stack of a WebAssembly trap.
 func firstLine(err error) string {

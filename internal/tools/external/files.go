@@ -103,7 +103,7 @@ func (f folders) read(ctx context.Context, in readInput, maxTokens int) (excerpt
 	}
 	defer file.Close()
 	source := format.Source{Name: in.Path, Data: io.NewSectionReader(file, 0, info.Size())}
-	if !slices.Contains([]string{".pdf", ".docx", ".html", ".htm"}, strings.ToLower(filepath.Ext(in.Path))) {
+	if !format.IsMarkedUp(in.Path) {
 		source.Format = "text" // as it is written
 	}
 	return extract(ctx, source, in.Offset, maxTokens)

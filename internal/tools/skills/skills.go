@@ -17,6 +17,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -94,7 +95,7 @@ func read(root fs.FS, folder string) (skill Skill, err error) {
 	if sections == nil {
 		return skill, errors.New("it must begin with its name and description, between two lines of ---")
 	}
-	if err := yaml.Unmarshal([]byte(sections[1]), &skill); err != nil {
+	if err := yaml.Unmarshal([]byte(strings.Map(plainSpace, sections[1])), &skill); err != nil {
 		return skill, fmt.Errorf("its front matter is not valid: %w", err)
 	}
 	skill.Description, skill.Instructions = strings.Join(strings.Fields(skill.Description), " "), strings.TrimSpace(sections[2])
@@ -107,6 +108,14 @@ func read(root fs.FS, folder string) (skill Skill, err error) {
 		return skill, errors.New("it has no instructions after its front matter")
 	}
 	return skill, nil
+}
+
+// plainSpace undoes the no-break spaces that come with text from a web page, and that YAML takes for letters.
+func plainSpace(r rune) rune {
+	if unicode.Is(unicode.Zs, r) {
+		return ' '
+	}
+	return r
 }
 
 // readText decodes a file, and ends its lines in \n.

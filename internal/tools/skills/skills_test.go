@@ -28,7 +28,8 @@ func loadTea(t *testing.T, content string) skills.Skill {
 func TestASkillReadsTheSameHoweverItIsSaved(t *testing.T) {
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(tea)
 	require.NoError(t, err)
-	for _, content := range []string{tea, "\ufeff" + tea, strings.ReplaceAll(tea, "\n", "\r\n"), wide, strings.Replace(tea, "é", "\xe9", 1)} {
+	for _, content := range []string{tea, "\ufeff" + tea, strings.ReplaceAll(tea, "\n", "\r\n"), wide, strings.Replace(tea, "é", "\xe9", 1),
+		strings.ReplaceAll(tea, ": ", ":\u00a0")} {
 		skill := loadTea(t, content)
 		skill.Path = ""
 		assert.Equal(t, skills.Skill{Name: "tea", Description: "Brew thé.", Requires: []string{"recall"}, Instructions: "Boil.\n\n---\nPour."}, skill)
