@@ -46,7 +46,7 @@ func readClaude(f *file) error {
 		for _, message := range *c.Messages {
 			at, err := f.timeOrNote(cmp.Or(message.CreatedAt, c.CreatedAt))
 			f.fail(err)
-			speaker := strings.Replace(message.Sender, "human", "user", 1)
+			speaker := strings.Replace(strings.ToLower(message.Sender), "human", "user", 1)
 			f.turn(speaker, at, f.wordsOfClaude(message))
 			for _, attached := range message.Attachments {
 				if !isBlank(attached.Text) {
@@ -67,7 +67,7 @@ func (f *file) wordsOfClaude(message claudeExportedMessage) string {
 	}
 	var texts []string
 	for _, block := range message.Content {
-		if block.Type == "text" || block.Type == "voice_note" {
+		if block.Text != "" && block.Type != "thinking" && !strings.HasPrefix(block.Type, "tool_") {
 			texts = append(texts, strings.TrimSpace(block.Text))
 		} else if block.Type == "tool_use" && (block.Name == "artifacts" || block.Name == "create_file") {
 			f.leftOut("artifacts")

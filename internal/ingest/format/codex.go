@@ -49,6 +49,7 @@ func readCodex(f *file) error {
 			id := shorten(clean(item.ID))
 			document.Name, document.Label, document.Directory = "codex/"+id, "Codex session "+id, item.Directory
 		}
+		item.Role = strings.ToLower(strings.TrimSpace(item.Role))
 		words, err := item.words()
 		if isBlank(words) {
 			return err
@@ -65,7 +66,7 @@ func readCodex(f *file) error {
 }
 
 func (i codexItem) words() (string, error) {
-	if i.Type != "message" || !isSpeaker(i.Role) {
+	if !isSpeaker(i.Role) {
 		return "", nil
 	}
 	var blocks []struct{ Text string }

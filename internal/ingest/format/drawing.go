@@ -16,12 +16,13 @@ type drawingText struct {
 	// emit is given the lines of each shape or table.
 	emit func(text string)
 
-	lines   strings.Builder
-	line    styled
-	look    look
-	formula formula
-	table   *grid
-	cell    element
+	lines    strings.Builder
+	line     styled
+	look     look
+	formula  formula
+	table    *grid
+	cell     element
+	cellText strings.Builder
 
 	level   int
 	bullet  element
@@ -105,18 +106,14 @@ func (d *drawingText) close(name string) {
 		d.table = nil
 		d.flush()
 	}
-	d.checkRecord(d.lines.Len())
+	d.checkRecord(d.lines.Len() + d.cellText.Len())
 }
 
 func (d *drawingText) endParagraph() {
-	text := d.line.take()
-	if !isBlank(text) {
-		text = d.label() + strings.TrimSpace(text) + "\n"
-	}
-	if d.table != nil { // the cell goes on
-		d.line.plain(text)
-	} else if !isBlank(text) {
-		d.lines.WriteString(text)
+	if text := strings.TrimSpace(d.line.take()); text != "" && d.table != nil {
+		d.cellText.WriteString(d.label() + text + " ")
+	} else if text != "" {
+		d.lines.WriteString(d.label() + text + "\n")
 	}
 }
 
@@ -136,14 +133,15 @@ func (d *drawingText) label() string {
 }
 
 func (d *drawingText) endCell() {
-	switch text := d.line.take(); {
+	switch {
 	case isTrue(d.cell.get("vMerge")):
 		d.table.repeatAbove(1)
 	case isTrue(d.cell.get("hMerge")):
 		d.table.repeatLeft()
 	default:
-		d.table.add(text, 1, 1)
+		d.table.add(d.cellText.String(), 1, 1)
 	}
+	d.cellText.Reset()
 	clear(d.numbers[:])
 	d.checkRecord(d.table.size)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/emersion/go-message"
 	"golang.org/x/net/html/charset"
+	"golang.org/x/text/transform"
 
 	"hexis/internal/text"
 )
@@ -58,7 +59,27 @@ func readEmail(f *file) error {
 }
 
 func (f *file) readMessage(data io.Reader, isInMailbox bool) error {
-	return (&letter{file: f, isInMailbox: isInMailbox}).read(f.watch(data))
+	return (&letter{file: f, isInMailbox: isInMailbox}).read(transform.NewReader(f.watch(data), &lineFeeds{}))
+}
+
+// lineFeeds drops the carriage return of each line ending. The library takes the first boundary's ending for all of them,
+// and a mailbox that has been through several programs mixes the two.
+type lineFeeds struct{ transform.NopResetter }
+
+func (*lineFeeds) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
+	for ; read < len(src); read++ {
+		switch {
+		case src[read] == '\r' && read+1 == len(src) && !atEOF:
+			return written, read, transform.ErrShortSrc
+		case src[read] == '\r' && read+1 < len(src) && src[read+1] == '\n':
+		case written == len(dst):
+			return written, read, transform.ErrShortDst
+		default:
+			dst[written] = src[read]
+			written++
+		}
+	}
+	return written, read, nil
 }
 
 func (l *letter) read(data io.Reader) error {
@@ -81,6 +102,10 @@ func (l *letter) read(data io.Reader) error {
 		if value := l.headerText(header.Get(name)); value != "" {
 			l.heading += name + ": " + value + "\n"
 		}
+	}
+	if l.Format == "mhtml" { // a saved web page, which nobody sent
+		l.heading = ""
+		return l.readPart(entity)
 	}
 	l.sender = l.senderOf(cmp.Or(header.Get("From"), header.Get("Sender")))
 	if l.sentAt, err = l.dateOf(header.Get("Date")); err != nil {
@@ -142,7 +167,7 @@ func (l *letter) say(words string) {
 		return
 	}
 	l.place, l.heading = shorten(l.subject), ""
-	if l.Format == "mhtml" { // a saved web page, which nobody sent
+	if l.Format == "mhtml" {
 		l.paragraph(words)
 		return
 	}

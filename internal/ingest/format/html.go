@@ -210,7 +210,8 @@ func (p *page) openShown(tag html.Token, isEmpty bool) {
 	case atom.Table, atom.Td, atom.Th:
 		p.openInTable(tag)
 	case atom.Pre:
-		p.boundary(atom.P)
+		p.leaveCell()
+		p.endParagraph()
 		p.preserved++
 	case atom.Blockquote:
 		p.boundary(atom.P)

@@ -31,6 +31,7 @@ type openLook struct {
 
 	tag    string
 	nested int  // open elements of the same name inside it
+	start  int  // the line's size where it opened
 	isNote bool // it is a link to a note, whose mark is put in brackets
 }
 
@@ -120,10 +121,10 @@ func (l *looks) open(tag html.Token, line *styled) {
 	if slices.Contains([]atom.Atom{atom.P, atom.Li, atom.Td, atom.Th, atom.Tr, atom.Dt, atom.Dd}, tag.DataAtom) {
 		l.endBlock(tag.Data)
 	}
-	isLink := func(open openLook) bool { return open.tag == "a" && open.look == look{} }
-	opened := openLook{look: l.lookOf(tag), tag: tag.Data}
+	isEmptyLink := func(open openLook) bool { return open.tag == "a" && open.look == look{} && open.start == line.size }
+	opened := openLook{look: l.lookOf(tag), tag: tag.Data, start: line.size}
 	isInnerLink := tag.DataAtom == atom.A && strings.Contains(valueOf(tag, "href"), "#")
-	opened.isNote = isInnerLink && l.current().and(opened.look).height > 0 || opened.height > 0 && slices.ContainsFunc(l.stack, isLink)
+	opened.isNote = isInnerLink && l.current().and(opened.look).height > 0 || opened.height > 0 && slices.ContainsFunc(l.stack, isEmptyLink)
 	if opened.isNote {
 		line.plain("[")
 	}

@@ -32,8 +32,6 @@ func readMbox(f *file) error {
 	switch {
 	case err != nil:
 		return err
-	case number == 0:
-		return errors.New("it is not a mailbox, in which each message follows a line that begins with From: try --format eml")
 	case unread.count == number:
 		return cause
 	case unread.count > 0:
@@ -42,21 +40,23 @@ func readMbox(f *file) error {
 	return nil
 }
 
-// eachMessage visits the bytes between one From line and the next.
+// eachMessage visits the bytes between one From line and the next, and any before the first.
 func eachMessage(mailbox io.Reader, visit func(start, size int64)) error {
 	lines := bufio.NewReaderSize(mailbox, headBytes)
-	start, at := int64(-1), int64(0)
+	start, at, hasText := int64(0), int64(0), false
 	for isLineStart := true; ; {
 		line, err := lines.ReadSlice('\n')
 		if isLineStart && bytes.HasPrefix(line, []byte("From ")) && mboxMark.Match(line) {
-			if start >= 0 {
+			if hasText {
 				visit(start, at-start)
 			}
-			start = at + int64(len(line))
+			start, hasText = at+int64(len(line)), false
+		} else if !hasText {
+			hasText = len(bytes.TrimSpace(line)) > 0
 		}
 		at, isLineStart = at+int64(len(line)), err == nil
 		if errors.Is(err, io.EOF) {
-			if start >= 0 {
+			if hasText {
 				visit(start, at-start)
 			}
 			return nil

@@ -21,11 +21,12 @@ func TestHTMLKeepsItsMeaning(t *testing.T) {
 	t.Parallel()
 	assertReads(t, "a.html", asItIs, map[string]string{
 		"2<sup>n+1</sup>, 2<sup>3</sup>4, 101<sub>2</sub>, x<sub>max</sub>, 3<sup>rd</sup>, Acme<sup>®</sup>": "2^(n+1), 2^(3)4, 101₂, x_max, 3rd, Acme®",
-		"1<sup>1</sup>&frasl;<sub>2</sub> cups":                                                         "1 1/2 cups",
-		`1990<sup><a href="#c">[2]</a></sup> or 7<a href="#d"><sup>3</sup></a> <a href="#e">here</a>`:   "1990[2] or 7[3] here",
-		`<style>.c1{text-decoration:line-through}</style><span class="c1">9 <span>or</span> 8</span> 7`: "~~9 or 8~~ 7",
-		`<ul><li style="text-decoration: line-through">milk<li>bread</ul>`:                              "- ~~milk~~\n- bread",
-		`<p>10<sup>5<p>on`: "10^5\n\non",
+		"1<sup>1</sup>&frasl;<sub>2</sub> cups":                                                                        "1 1/2 cups",
+		`1990<sup><a href="#c">[2]</a></sup> or 7<a href="#d"><sup>3</sup></a> <a href="#e">here</a>`:                  "1990[2] or 7[3] here",
+		`<style>.c1{text-decoration:line-through}</style><span class="c1">9 <span>or</span> 8</span> 7`:                "~~9 or 8~~ 7",
+		`<ul><li style="text-decoration: line-through">milk<li>bread</ul>`:                                             "- ~~milk~~\n- bread",
+		`<a href="#a">10<sup>5</sup> cells</a>`:                                                                        "10^5 cells",
+		`<p>10<sup>5<p>on`:                                                                                             "10^5\n\non",
 		`<ol start=3 type=I><li>a<ul><li>b</ul><li value=9>c</ol>`:                                                     "III. a\n\n- b\n\nIX. c",
 		`<table><tr><th colspan=3>Rota<tr><td colspan=2>Ada<td rowspan=2>Bo<tr><td>Cy</table>`:                         "Rota\nAda | Ada | Bo\nCy | | Bo",
 		`<table><tr><td><h1>News</h1>Some<td>words</table>`:                                                            "# News\n\nSome\nwords",
@@ -65,6 +66,7 @@ func TestRTFKeepsItsMeaning(t *testing.T) {
 	assertReads(t, "a.doc", func(body string) string { return header + body + "}" }, map[string]string{
 		`\'f7\'e0\'e9 {\f1\'97\'ce\'92\'83} 5 {\f2 m}g`:                        "чай 緑茶 5 μg",
 		`\u233?\uc2\u-10179??\u-8704\'3f\'3f \{a\}\` + "\nb":                   "é😀 {a}\n\nb",
+		`caf\u233? and café`:                                                   "café and café",
 		`{\pict\pngblip 89504e47}{\pict\bin3 }}}}Fee {\deleted 40}55`:          "Fee 55",
 		`{\field{\*\fldinst HYPERLINK "x"}{\fldrslt site}} 10\super 5\plain .`: "site 10^5.",
 	})
@@ -79,6 +81,7 @@ func TestHeadersAreToldFromRows(t *testing.T) {
 		{"rye,,3\noat,dark,4\n", "rye; ; 3\noat; dark; 4", "having no header"},
 		{"crop,kilos\n,n/a\nrye,3\n", "kilos: n/a\ncrop: rye; kilos: 3", ""},
 		{"time,heat\n(s),(°C)\n1,20\n", "time: 1 s; heat: 20 °C", "units"},
+		{"crop,mass,note\n,kg,dry\nrye,3,a\n", "mass: kg; note: dry\ncrop: rye; mass: 3; note: a", "may belong to the header"},
 		{"crop,2025-01-01\nrye,3\n", "crop: rye; 2025-01-01: 3", "taken for the header"},
 		{",North,,South,\ncrop,H1,H2,H1,H2\nrye,1,2,3,4\n", "crop: rye; North H1: 1; North H2: 2; South H1: 3; South H2: 4", "second line"},
 	} {

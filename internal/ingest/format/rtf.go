@@ -22,6 +22,7 @@ var (
 		"tab": "\t", "line": "\n", "emdash": "—", "endash": "–", "bullet": "•", "lquote": "‘", "rquote": "’", "ldblquote": "“", "rdblquote": "”",
 		"~": "\u00a0", "_": "-", "emspace": " ", "enspace": " ", "qmspace": " ", "zwj": "\u200d", "zwnj": "\u200c", "nestcell": ", ", "nestrow": "; ",
 	}
+	twoBytePages = []int{932, 936, 949, 950}
 	// Groups that are no part of the text, though they may come without the \* that says so.
 	rtfSkipped = []string{
 		"colortbl", "info", "fldinst", "listtable", "listoverridetable", "revtbl", "filetbl", "pn", "sp", "shprslt", "nonshppict", "nonesttables",
@@ -91,7 +92,7 @@ func readRTF(f *file) error {
 	d := &richDocument{file: f, page: 1252, fonts: map[int]rtfFont{}, headings: map[int]int{}, margins: map[string]bool{}}
 	d.groups = []rtfGroup{{out: &d.body, standIns: 1}}
 	for len(d.groups) <= maxXMLDepth {
-		token, err := nextRTF(source)
+		token, err := nextRTF(source, !slices.Contains(twoBytePages, cmp.Or(d.fonts[d.group().font].page, d.page)))
 		if err != nil {
 			return d.finish(err)
 		}
@@ -158,7 +159,7 @@ func (d *richDocument) decode() {
 	text := string(utf16.Decode(d.units))
 	switch {
 	case len(d.bytes) == 0:
-	case font.page == 0 && utf8.Valid(d.bytes) && !isSymbolFont(font.name): // ASCII, or else saved by a text editor
+	case !slices.ContainsFunc(d.bytes, func(b byte) bool { return b >= utf8.RuneSelf }):
 		text = string(d.bytes)
 	case isSymbolFont(font.name):
 		text, _ = charmap.ISO8859_1.NewDecoder().String(string(d.bytes)) // every byte is valid
@@ -220,6 +221,8 @@ func (d *richDocument) control(token rtfToken) {
 		return
 	}
 	switch token.word {
+	case typedCharacter:
+		d.add(string(rune(min(token.number, utf8.MaxRune))))
 	case "pict":
 		d.leftOut("pictures")
 		g.out = nil

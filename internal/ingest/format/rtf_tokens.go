@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"strconv"
+	"unicode/utf8"
 
 	"golang.org/x/net/html/charset"
 	"golang.org/x/text/encoding"
@@ -21,7 +22,10 @@ type rtfToken struct {
 
 func (t rtfToken) isOn() bool { return !t.hasNumber || t.number != 0 }
 
-func nextRTF(source *bufio.Reader) (rtfToken, error) {
+// typedCharacter stands for one in UTF-8, which RTF does not allow, and which text editors and templates put there.
+const typedCharacter = "UTF-8"
+
+func nextRTF(source *bufio.Reader, mayBeUTF8 bool) (rtfToken, error) {
 	for {
 		b, err := source.ReadByte()
 		switch {
@@ -31,6 +35,13 @@ func nextRTF(source *bufio.Reader) (rtfToken, error) {
 			return rtfToken{word: string(rune(b))}, nil
 		case b == '\\':
 			return nextControl(source)
+		case b >= utf8.RuneSelf && mayBeUTF8:
+			rest, _ := source.Peek(utf8.UTFMax - 1) // the next read meets any failure
+			if char, size := utf8.DecodeRune(append([]byte{b}, rest...)); size > 1 {
+				_, err = source.Discard(size - 1)
+				return rtfToken{word: typedCharacter, number: int(char)}, err
+			}
+			return rtfToken{text: b}, nil
 		case b >= ' ' || b == '\t':
 			return rtfToken{text: b}, nil
 		}

@@ -13,9 +13,9 @@ import (
 )
 
 var (
-	slackTime = regexp.MustCompile(`"ts"\s*:\s*"\d{9,11}\.\d+"`)
-	slackType = regexp.MustCompile(`"type"\s*:\s*"message"`)
-	slackDay  = regexp.MustCompile(`(?i)^(\d{4}-\d\d-\d\d)\.json$`)
+	slackTime   = regexp.MustCompile(`"ts"\s*:\s*"\d{9,11}\.\d+"`)
+	slackSender = regexp.MustCompile(`"(?:user|bot_id|subtype|username)"\s*:`)
+	slackDay    = regexp.MustCompile(`(?i)^(\d{4}-\d\d-\d\d)\.json$`)
 	// A mention or a link, with the words that are shown for it.
 	slackLink    = regexp.MustCompile(`<([@#!]?)([^<>|]*)(?:\|([^<>]*))?>`)
 	slackNotice  = regexp.MustCompile(`_(?:join|leave|archive|unarchive|changed|deleted|add|remove)$|^tombstone$`)
@@ -23,7 +23,7 @@ var (
 )
 
 func isSlackExport(start []byte) bool {
-	return bytes.HasPrefix(start, []byte("[")) && slackTime.Match(start) && slackType.Match(start)
+	return bytes.HasPrefix(start, []byte("[")) && slackTime.Match(start) && slackSender.Match(start) && bytes.Contains(start, []byte(`"text"`))
 }
 
 // slackTeam has the names that an export gives once, above its folders of days.
@@ -105,6 +105,8 @@ func (t *slackTeam) show(link string) string {
 		return cmp.Or(shown, "@"+target)
 	case sign != "":
 		return sign + cmp.Or(t.names[target], shown, target)
+	case !strings.Contains(target, ":"):
+		return link
 	case shown == "" || strings.HasSuffix(target, shown):
 		return cmp.Or(shown, target)
 	default:

@@ -132,6 +132,9 @@ func (t *table) next() {
 			t.units = append(t.units, unitCell.ReplaceAllString(cell, "$1"))
 		}
 	case t.began:
+		if isUnderHeader && t.mayBeUnits(cells) {
+			t.note("%s has words where the rows below have numbers, so it may belong to the header; it was read as a row", t.lineName(row.line))
+		}
 		t.addRow(row)
 	case t.isTitle(cells, filled):
 		t.note("%s was taken for a title above the table, and kept apart from its rows", t.lineName(row.line))
@@ -299,6 +302,15 @@ func (t *table) isUnits(cells []string) bool {
 		}
 	}
 	return true
+}
+
+func (t *table) mayBeUnits(cells []string) bool {
+	for i, isNumber := range t.isNumber {
+		if cell := cellAt(cells, i); isNumber && cell != "" && !missingCell.MatchString(cell) && !slices.ContainsFunc(cells, valueCell.MatchString) {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *table) addRow(row tableRow) {
