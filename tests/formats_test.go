@@ -114,3 +114,15 @@ func TestAnAmbiguousChatTakesADateOrder(t *testing.T) {
 	assert.Equal(t, said("default"), said("ada"))
 	u.refused(uploadRoute+"chat.txt?scope=ada&date_order=mdy", strings.Replace(chat, "03", "23", 1), 422, "line 1 (23/09/2024, 17:40) does not fit the order mdy")
 }
+
+func TestAZipInARepositoryIsStoredOnce(t *testing.T) {
+	t.Parallel()
+	s := testenv.SharedStack(t)
+	data, err := os.ReadFile(filepath.Join(peoplesFiles, "nested.zip"))
+	require.NoError(t, err)
+	path := filepath.Join(folderOf(t, map[string]string{".git/HEAD": "", "a.zip": string(data)}), "a.zip")
+	assert.Equal(t, []string{"chatgpt/c-10", path + "/report.html"}, runIngest(s, "-s", "shop", path).Files[0].Documents)
+	assert.Equal(t, 1, runIngest(s, "-s", "shop", path).Unchanged)
+	s.MustRun("ingest", "-s", "shop", "--forget", "--yes", path)
+	assert.Zero(t, countOf(t, s, "memories"))
+}

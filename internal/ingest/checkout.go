@@ -54,7 +54,8 @@ func (in *Ingester) storedName(ctx context.Context, path string) (string, error)
 		}
 		in.names = map[string]string{}
 		for _, document := range documents {
-			if place := in.placeOf(document); isFile(document) && (in.names[place] == "" || document.Name == place) {
+			isInZip := strings.HasPrefix(document.Name, document.Origin+"/")
+			if place := in.placeOf(document); isFile(document) && !isInZip && (in.names[place] == "" || document.Name == place) {
 				in.names[place] = document.Name
 			}
 		}

@@ -29,6 +29,9 @@ var (
 	transitLine = regexp.MustCompile(`(?mi)^(?:mime-version|message-id|received|return-path):`)
 	escapedFrom = regexp.MustCompile(`(?m)^>(>*From )`)
 	mailWords   = &mime.WordDecoder{CharsetReader: charset.NewReaderLabel}
+	// Go takes a zone that it does not know for UTC. These are the ones that RFC 5322 names.
+	mailZones = strings.NewReplacer(" EST", " -0500", " EDT", " -0400", " CST", " -0600", " CDT", " -0500", " MST", " -0700", " MDT", " -0600",
+		" PST", " -0800", " PDT", " -0700")
 )
 
 // isEmail wants a header that only a mail program writes, as a note may well begin with "From:".
@@ -137,10 +140,7 @@ func (l *letter) senderOf(from string) string {
 }
 
 func (l *letter) dateOf(date string) (time.Time, error) {
-	// Go takes a zone that it does not know for UTC. These are the ones that RFC 5322 names.
-	date = strings.NewReplacer(" EST", " -0500", " EDT", " -0400", " CST", " -0600", " CDT", " -0500", " MST", " -0700", " MDT", " -0600",
-		" PST", " -0800", " PDT", " -0700").Replace(date)
-	if at, err := mail.ParseDate(date); err == nil {
+	if at, err := mail.ParseDate(mailZones.Replace(date)); err == nil {
 		return at, nil
 	}
 	return l.timeOrNote(date, "Mon, 2 Jan 2006 15:04:05", "2 Jan 2006 15:04:05", time.ANSIC)

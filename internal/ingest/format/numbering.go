@@ -48,6 +48,9 @@ func roman(n int) string {
 
 // whole reads a number that a file gives for a count or a position, and bounds it so that sums cannot overflow.
 func whole(text string, otherwise int) int {
+	if text == "" {
+		return otherwise
+	}
 	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 32)
 	if err != nil {
 		return otherwise

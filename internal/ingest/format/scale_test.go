@@ -77,6 +77,7 @@ type heapWatcher struct {
 func liveHeap() uint64 {
 	var stats runtime.MemStats
 	runtime.GC()
+	runtime.GC() // pools are emptied by the second
 	runtime.ReadMemStats(&stats)
 	return stats.HeapAlloc
 }

@@ -28,6 +28,7 @@ var (
 	// What stands for a picture or a deleted message. Other languages' words are known by their brackets, or on iOS by a mark.
 	whatsAppPlaceholder = regexp.MustCompile(`^<[^<>\n]{6,60}>$|^null$|^(?:This message was deleted|You deleted this message)\.?$`)
 	whatsAppFile        = regexp.MustCompile(`^\S.{0,200}\.\w{2,5} \((?:file attached|[^()\n]{6,30})\)(?:\n|$)|\x{200e}?<attached: [^<>\n]*>|\x{200e}(?:image|video|audio|sticker|GIF|document) omitted`)
+	whatsAppMarks       = strings.NewReplacer("\u200e", "", "\u2068", "", "\u2069", "")
 	whatsAppEdited      = regexp.MustCompile(` \x{200e}?<This message was edited>$`)
 )
 
@@ -179,7 +180,7 @@ func (f *file) withoutPlaceholders(words string) string {
 	if isNotice || whatsAppPlaceholder.MatchString(said) {
 		return ""
 	}
-	return strings.NewReplacer("\u200e", "", "\u2068", "", "\u2069", "").Replace(said)
+	return whatsAppMarks.Replace(said)
 }
 
 // dateReading is how a whole chat fares in one order.

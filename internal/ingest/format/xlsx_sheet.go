@@ -11,11 +11,8 @@ import (
 // maxColumns is Excel's own limit.
 const maxColumns = 16384
 
-var (
-	cellName = regexp.MustCompile(`^\$?([A-Za-z]{1,3})\$?(\d+)`)
-	// What Excel puts before the copy of a thread of comments that it keeps for older programs.
-	threadNotice = regexp.MustCompile(`(?s)^\[Threaded comment\].*?\nComment:`)
-)
+// threadNotice is what Excel puts before the copy of a thread of comments that it keeps for older programs.
+var threadNotice = regexp.MustCompile(`(?s)^\[Threaded comment\].*?\nComment:`)
 
 // sheet reads a worksheet twice, as its merged cells are listed after its rows.
 type sheet struct {
@@ -42,14 +39,12 @@ type merge struct {
 
 // position reads a name such as B3. Columns count from 0, and rows from 1.
 func position(name string) (column, row int, isValid bool) {
-	found := cellName.FindStringSubmatch(name)
-	if found == nil {
-		return 0, 0, false
+	name = strings.ToUpper(strings.ReplaceAll(name, "$", ""))
+	for ; name != "" && name[0] >= 'A' && name[0] <= 'Z'; name = name[1:] {
+		column = min(column*26+int(name[0]-'A')+1, maxColumns)
 	}
-	for _, letter := range strings.ToUpper(found[1]) {
-		column = column*26 + int(letter-'A') + 1
-	}
-	return min(column, maxColumns) - 1, whole(found[2], 0), true
+	row = whole(name, 0)
+	return max(0, column-1), row, column > 0 && row > 0
 }
 
 func (w *workbook) readSheet(entry sheetEntry) error {
