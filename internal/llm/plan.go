@@ -39,7 +39,7 @@ func (p *plan) canUse(api API) bool { return speakers[api] != nil && !p.isProxie
 // api is "" for the chat API.
 func (p *plan) api() API {
 	switch {
-	case p.provider == Anthropic && p.canUse(MessagesAPI):
+	case p.provider == Anthropic && !p.quirks.NoMessagesAPI && p.canUse(MessagesAPI):
 		return MessagesAPI
 	case p.quirks.NeedsResponses && p.canUse(ResponsesAPI):
 		return ResponsesAPI

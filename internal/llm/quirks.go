@@ -10,6 +10,7 @@ import (
 // Quirks are the ways in which a model must be called. They are learned from its refusals, since no list of names stays true.
 type Quirks struct {
 	NeedsResponses    bool `json:"needs_responses,omitempty"`
+	NoMessagesAPI     bool `json:"no_messages_api,omitempty"`
 	ToolsNeedNoEffort bool `json:"tools_need_no_effort,omitempty"` // through the chat API
 	NewMaxTokensField bool `json:"new_max_tokens_field,omitempty"`
 	MaxReplyTokens    int  `json:"max_reply_tokens,omitempty"`
@@ -64,7 +65,7 @@ var remedies = []remedy{
 	{regexp.MustCompile(`(?i)parallel.tool|parallel.function`), func(p *plan, _ []string) bool {
 		return p.adapted().OneToolCall && turnOn(&p.quirks.NoOneToolCall)
 	}},
-	{regexp.MustCompile(`(?i)response_format|json.schema|output_config.format|text\.format|structured.output`), func(p *plan, _ []string) bool {
+	{regexp.MustCompile(`(?i)response_format|json.schema|output(_config)?.format|text\.format|structured.output`), func(p *plan, _ []string) bool {
 		sent := p.adapted().Schema
 		return sent != nil && (hasLimits(sent) && turnOn(&p.quirks.NoSchemaLimits) || turnOn(&p.quirks.NoSchema))
 	}},
@@ -98,6 +99,9 @@ func (p *plan) adapt(failure *Error) bool {
 	if failure.Is(ErrUnknownModel) && p.api() == ResponsesAPI && p.quirks.ToolsNeedNoEffort { // a gateway with only the chat API
 		p.quirks.NeedsResponses, p.lacksResponses = false, true
 		return true
+	}
+	if failure.Is(ErrUnknownModel) && p.api() == MessagesAPI { // likewise
+		return turnOn(&p.quirks.NoMessagesAPI)
 	}
 	for _, remedy := range remedies {
 		if match := remedy.says.FindStringSubmatch(failure.said); match != nil && remedy.apply(p, match) {

@@ -160,6 +160,14 @@ func TestAGatewayWithNoResponsesAPIIsAskedForNoThinking(t *testing.T) {
 	assert.Equal(t, llm.Quirks{ToolsNeedNoEffort: true}, learned)
 }
 
+func TestAGatewayWithNoMessagesAPIIsCalledThroughTheChatAPI(t *testing.T) {
+	var learned llm.Quirks
+	client, _ := scripted(t, llm.Config{Provider: llm.Anthropic, Learn: func(lesson llm.Lesson) { learned = lesson.Quirks }})
+	_, err := client.Complete(t.Context(), hello(true))
+	require.NoError(t, err)
+	assert.Equal(t, llm.Quirks{NoMessagesAPI: true}, learned)
+}
+
 func TestOllamasWindowIsWatched(t *testing.T) {
 	server, window := llmtest.Imitate(t, llmtest.Ollama), 0
 	client := newClient(t, llm.Config{Provider: llm.Ollama, BaseURL: server.URL, Model: llmtest.Model, Learn: func(lesson llm.Lesson) { window = lesson.Window }})
