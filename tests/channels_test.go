@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -106,6 +107,21 @@ func TestAChannelHearsOnlyWhomItShould(t *testing.T) {
 		log, err := os.ReadFile(stack.LogFile(c.Home, stack.DaemonService))
 		require.NoError(t, err)
 		assert.NotRegexp(t, "a-wrong-token|"+p.Tokens[0], string(log))
+	})
+}
+
+func TestMarkdownIsSentAsEachPlatformReadsIt(t *testing.T) {
+	const markdown = "## Plan\n- **Pack** a [map](https://maps.test)"
+	onEachPlatform(t, func(t *testing.T, p *channeltest.Platform) {
+		c := newChatUser(t)
+		c.addChannel(p.Name, p.URL, p.Tokens, "--owner", p.Owner)
+		c.waitFor("connected", channelState)
+		c.model.Script(llmtest.Say(markdown))
+		p.Write(channeltest.Message{Sender: p.Owner, Text: "What now?"})
+		post := p.AwaitPosts(1)[0]
+		assert.Equal(t, map[string]string{
+			"telegram": "<b>Plan</b>\n\n• <b>Pack</b> a map (https://maps.test)", "slack": "*Plan*\n\n• *Pack* a map (https://maps.test)", "discord": markdown,
+		}[p.Name], cmp.Or(post.Marked, post.Text))
 	})
 }
 

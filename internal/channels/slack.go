@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -25,7 +26,7 @@ const (
 
 // Slack writes every mention between angle brackets, so text that is escaped has none.
 var (
-	slackEscape   = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+	escapeAngles  = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 	slackUnescape = strings.NewReplacer("&amp;", "&", "&lt;", "<", "&gt;", ">")
 )
 
@@ -157,7 +158,26 @@ func slackIncoming(payload json.RawMessage, botID string) (message incoming, isF
 }
 
 func (*slack) split(message string) []string {
-	return split(message, slackLimit, map[rune]int{'&': len("amp;"), '<': len("lt;"), '>': len("gt;")})
+	return formatted(message, slackLimit, map[rune]int{'&': len("amp;"), '<': len("lt;"), '>': len("gt;")}, slackMrkdwn)
+}
+
+var (
+	slackMarks = map[style]string{bold: "*", italic: "_", struck: "~", code: "`"}
+	// A mark counts only within one line, and with no space inside it.
+	slackMarkable = regexp.MustCompile(`\S(.*\S)?`)
+)
+
+func slackMrkdwn(r run) string {
+	marked := escapeAngles.Replace(r.text)
+	if r.style == codeBlock {
+		return "```\n" + marked + "\n```"
+	}
+	for look := bold; look <= code; look <<= 1 {
+		if mark := slackMarks[look]; r.style&look != 0 {
+			marked = slackMarkable.ReplaceAllString(marked, mark+"${0}"+mark)
+		}
+	}
+	return marked
 }
 
 func (s *slack) send(ctx context.Context, p part) (time.Duration, error) {
@@ -169,6 +189,6 @@ func (s *slack) send(ctx context.Context, p part) (time.Duration, error) {
 		LinkNames   bool   `json:"link_names"`
 		UnfurlLinks bool   `json:"unfurl_links"`
 		UnfurlMedia bool   `json:"unfurl_media"`
-	}{Channel: channel, ThreadTS: thread, Text: slackEscape.Replace(p.text)})
+	}{Channel: channel, ThreadTS: thread, Text: p.text})
 	return slackPause, err
 }

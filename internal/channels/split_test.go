@@ -36,7 +36,7 @@ func TestPartsFitOnceEscapedAndLoseNoWord(t *testing.T) {
 		parts := split(text.String(), limit, map[rune]int{'&': 4, '<': 3})
 		for _, part := range parts {
 			require.True(t, utf8.ValidString(part))
-			require.LessOrEqual(t, len(utf16.Encode([]rune(slackEscape.Replace(part)))), limit)
+			require.LessOrEqual(t, len(utf16.Encode([]rune(escapeAngles.Replace(part)))), limit)
 		}
 		require.Equal(t, strings.Join(strings.Fields(text.String()), ""), strings.Join(strings.Fields(strings.Join(parts, "")), ""))
 	}

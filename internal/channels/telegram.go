@@ -130,7 +130,23 @@ func (m telegramMessage) incoming(bot telegramUser) (message incoming, isForBot 
 }
 
 func (*telegram) split(message string) []string {
-	return split(message, telegramLimit, map[rune]int{'@': 1})
+	return formatted(message, telegramLimit, map[rune]int{'@': 1}, telegramHTML)
+}
+
+var telegramTags = map[style]string{bold: "b", italic: "i", struck: "s", code: "code", codeBlock: "pre"}
+
+// telegramHTML leaves code as it is, to be copied: Telegram finds no mentions there.
+func telegramHTML(r run) string {
+	marked := escapeAngles.Replace(r.text)
+	if r.style&(code|codeBlock) == 0 {
+		marked = telegramMention.ReplaceAllString(marked, "@\u2060")
+	}
+	for look := bold; look <= codeBlock; look <<= 1 {
+		if tag := telegramTags[look]; r.style&look != 0 {
+			marked = "<" + tag + ">" + marked + "</" + tag + ">"
+		}
+	}
+	return marked
 }
 
 // Telegram finds mentions even in plain text, and has no switch for that. A word joiner, which shows as nothing, hides
@@ -146,8 +162,9 @@ func (t *telegram) send(ctx context.Context, p part) (time.Duration, error) {
 		Chat    string      `json:"chat_id"`
 		Thread  json.Number `json:"message_thread_id,omitempty"`
 		Text    string      `json:"text"`
+		Mode    string      `json:"parse_mode"`
 		Preview preview     `json:"link_preview_options"`
-	}{chat, json.Number(thread), telegramMention.ReplaceAllString(p.text, "@\u2060"), preview{IsDisabled: true}}, nil)
+	}{chat, json.Number(thread), p.text, "HTML", preview{IsDisabled: true}}, nil)
 	if strings.HasPrefix(chat, "-") {
 		return telegramGroupPause, err
 	}

@@ -34,9 +34,10 @@ type Message struct {
 
 // Post is what the bot wrote, as people see it.
 type Post struct {
-	To    string // a group, or the user whose private chat it is
-	Text  string
-	Pings bool
+	To     string // a group, or the user whose private chat it is
+	Text   string
+	Marked string // on Telegram, the HTML, if it has any tag
+	Pings  bool
 }
 
 // Platform is one mock.

@@ -3,6 +3,7 @@ package channeltest
 import (
 	"cmp"
 	"encoding/json"
+	"html"
 	"net/http"
 	"regexp"
 	"strings"
@@ -12,7 +13,10 @@ import (
 
 const firstUpdate = 7000
 
-var telegramMention = regexp.MustCompile(`(^|\W)@\w`)
+var (
+	telegramMention = regexp.MustCompile(`(^|\W)@\w`)
+	telegramTag     = regexp.MustCompile(`</?(b|i|s|code|pre)>`)
+)
 
 // Telegram mocks the Bot API.
 func Telegram(t *testing.T) *Platform {
@@ -78,8 +82,20 @@ func (p *Platform) sendMessage(r *http.Request) int {
 	var sent struct {
 		Chat json.Number `json:"chat_id"`
 		Text string      `json:"text"`
+		Mode string      `json:"parse_mode"`
 	}
 	p.decode(r, &sent)
-	post := Post{To: sent.Chat.String(), Text: strings.ReplaceAll(sent.Text, "\u2060", ""), Pings: telegramMention.MatchString(sent.Text)}
-	return p.accept(post, len(utf16.Encode([]rune(sent.Text))))
+	seen, marked := sent.Text, ""
+	if sent.Mode == "HTML" {
+		if seen = telegramTag.ReplaceAllString(seen, ""); strings.ContainsAny(seen, "<>") {
+			p.t.Errorf("Telegram cannot parse the entities of %q", sent.Text)
+			return http.StatusBadRequest
+		}
+		if seen != sent.Text {
+			marked = sent.Text
+		}
+		seen = html.UnescapeString(seen)
+	}
+	post := Post{To: sent.Chat.String(), Text: strings.ReplaceAll(seen, "\u2060", ""), Marked: marked, Pings: telegramMention.MatchString(seen)}
+	return p.accept(post, len(utf16.Encode([]rune(seen))))
 }
