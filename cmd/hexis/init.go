@@ -48,7 +48,7 @@ func initCommand(a *app) *cobra.Command {
 	flags.StringVar(&w.Model, "model", "", "the model's name")
 	flags.IntVar(&w.Window, "window", 0, "the model's context window in `TOKENS` (default: what the server says)")
 	flags.StringVar((*string)(&w.Purpose), "for", string(consent.Chat), "choose only the model for heartbeat or background work")
-	flags.StringVar(&w.Character, "character", "", "default, wren, flint, sable, or a chara_card_v2 file (JSON or PNG)")
+	flags.StringVar(&w.Character, "character", "", "default, wren, flint, sable, or a chara_card_v2 or v3 file (JSON, PNG or CHARX)")
 	flags.StringArrayVar(&w.Custom.Identity, "identity", nil, "a `SENTENCE` on who the agent is; may be repeated")
 	flags.StringArrayVar(&w.Custom.Values, "value", nil, "a `SENTENCE` on what it cares about; may be repeated")
 	flags.StringArrayVar(&w.Custom.Refusals, "boundary", nil, "a `SENTENCE` on what it will not do; may be repeated")

@@ -24,6 +24,7 @@ const (
 // cardFields are at the top of a version 1 card, and under "data" in later ones.
 type cardFields struct {
 	Name         string `json:"name"`
+	Nickname     string `json:"nickname"`
 	Description  string `json:"description"`
 	Personality  string `json:"personality"`
 	Scenario     string `json:"scenario"`
@@ -37,7 +38,7 @@ type cardFields struct {
 	} `json:"character_book"`
 }
 
-// ReadCard reads a chara_card_v2 file, or one of version 1 or 3, as JSON or PNG.
+// ReadCard reads a chara_card_v2 file, or one of version 1 or 3, as JSON, PNG or CHARX.
 func ReadCard(path string) (Character, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -60,9 +61,12 @@ func parseCard(data []byte) (_ Character, err error) {
 		return Character{}, fmt.Errorf("it is over the limit of %d MiB", maxFileBytes>>20)
 	}
 	if bytes.HasPrefix(data, pngSignature) {
-		if data, err = cardInPNG(data); err != nil {
-			return Character{}, err
-		}
+		data, err = cardInPNG(data)
+	} else if bytes.HasPrefix(data, zipSignature) {
+		data, err = cardInCHARX(data)
+	}
+	if err != nil {
+		return Character{}, err
 	}
 	if data, err = text.Decode(data); err != nil {
 		return Character{}, err
@@ -88,12 +92,12 @@ func parseCard(data []byte) (_ Character, err error) {
 }
 
 func (f *cardFields) character() (Character, error) {
-	c := Character{Name: strings.Join(strings.Fields(tidy(f.Name)), " ")}
+	c := Character{Name: strings.Join(strings.Fields(tidy(f.Name)), " "), Nickname: strings.Join(strings.Fields(tidy(f.Nickname)), " ")}
 	if size := len(f.Description + f.Personality + f.Scenario + f.SystemPrompt); size > maxTextBytes {
 		return Character{}, fmt.Errorf("it describes the character in %d bytes, and the limit is %d", size, maxTextBytes)
 	}
 	for _, part := range [][2]string{{"", f.Description}, {"Personality: ", f.Personality}, {"Scenario: ", f.Scenario}, {"", f.SystemPrompt}} {
-		if text := tidy(part[1]); text != "" {
+		if text := tidy(expandMacros(tidy(part[1]))); text != "" {
 			c.Identity = append(c.Identity, passages(part[0]+text)...)
 		}
 	}

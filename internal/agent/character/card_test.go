@@ -1,13 +1,16 @@
 package character
 
 import (
+	"archive/zip"
 	"bytes"
 	"compress/zlib"
 	"encoding/base64"
 	"encoding/binary"
+	"errors"
 	"hash/crc32"
 	"image"
 	"image/png"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -112,4 +115,34 @@ func FuzzParseCard(f *testing.F) {
 			assert.NotContains(t, strings.Join(card.Identity, ""), "\x00")
 		}
 	})
+}
+
+func zipOf(t testing.TB, name, content string) []byte {
+	t.Helper()
+	var file bytes.Buffer
+	archive := zip.NewWriter(&file)
+	member, err := archive.Create(name)
+	require.NoError(t, err)
+	_, err = io.WriteString(member, content)
+	require.NoError(t, errors.Join(err, archive.Close()))
+	return file.Bytes()
+}
+
+func TestAVersion3Card(t *testing.T) {
+	const card = `{"spec": "chara_card_v3", "data": {"name": "Margaret Ash", "nickname": "Meg", "scenario": "{{// only\na note}}",
+		"description": "<char> is {{random:calm\\, mostly,calm\\, mostly}}{{// for {{user}}: {{roll:6}} }}.{{comment: x}}{{hidden_key:y}} ` +
+		`{{PICK::{{char}}::{{char}}}} keeps {{roll:d1}} {{reverse:tac}}."}}`
+	older := picture(t, "tEXt", "chara\x00"+`{"name": "Old", "description": "Backfilled"}`)
+	newer := picture(t, "tEXt", "ccv3\x00"+base64.StdEncoding.EncodeToString([]byte(card)))
+	const beforeText = 8 + 25 // the signature, and the header's chunk
+	for name, file := range map[string][]byte{
+		"JSON": []byte(card), "CHARX": zipOf(t, "card.json", card), "both chunks": slices.Concat(older[:len(older)-12], newer[beforeText:]),
+	} {
+		got, err := parseCard(file)
+		require.NoError(t, err, name)
+		assert.Equal(t, []Belief{{Category: "identity", Content: "Meg is calm, mostly. Meg keeps 1 cat."}}, got.Beliefs(got.Name, "Sam"), name)
+		assert.Contains(t, got.Beliefs("Wren", "Sam")[0].Content, "Wren is", "a name that the user gives replaces both")
+	}
+	_, err := parseCard(zipOf(t, "other.json", card))
+	require.ErrorContains(t, err, "no card.json")
 }

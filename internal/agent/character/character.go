@@ -11,6 +11,7 @@ import (
 // agent's and the user's names.
 type Character struct {
 	Name       string
+	Nickname   string // if there is one, {{char}} stands for it, unless the agent has been given another name
 	Summary    string // one line, for a menu
 	Identity   []string
 	Values     []string
@@ -26,10 +27,13 @@ type Belief struct {
 	Response string `json:"response_type,omitempty"` // of a boundary: refuse or flag
 }
 
-var placeholder = regexp.MustCompile(`(?i)\{\{(char|user|original)\}\}|<(bot|user)>`)
+var placeholder = regexp.MustCompile(`(?i)\{\{(char|user|original)\}\}|<(char|bot|user)>`)
 
 // Beliefs returns the character's statements, with the names filled in.
 func (c Character) Beliefs(agentName, userName string) []Belief {
+	if agentName == c.Name {
+		agentName = cmp.Or(c.Nickname, c.Name)
+	}
 	names := map[string]string{"char": agentName, "bot": agentName, "user": cmp.Or(userName, "the user")}
 	beliefs := []Belief{}
 	add := func(category, response string, statements []string) {

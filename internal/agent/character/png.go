@@ -14,8 +14,22 @@ import (
 
 var pngSignature = []byte("\x89PNG\r\n\x1a\n")
 
-// cardInPNG finds the text chunk named chara or ccv3. image/png skips such chunks.
+var errNoCard = errors.New("the PNG holds no card, which happens when a site or an editor saves the picture again")
+
+// cardInPNG prefers the card of version 3, beside which a file may have an older one for older programs.
 func cardInPNG(file []byte) ([]byte, error) {
+	card, err := textChunk(file, "ccv3")
+	if err == nil {
+		return card, nil
+	}
+	if older, olderErr := textChunk(file, "chara"); olderErr == nil || errors.Is(err, errNoCard) {
+		return older, olderErr
+	}
+	return nil, err
+}
+
+// textChunk finds a card's chunk, which image/png would skip.
+func textChunk(file []byte, name string) ([]byte, error) {
 	const framing = 12 // a chunk's length, type and checksum
 	for rest := file[len(pngSignature):]; ; {
 		if len(rest) < framing || int64(binary.BigEndian.Uint32(rest)) > int64(len(rest)-framing) {
@@ -27,8 +41,8 @@ func cardInPNG(file []byte) ([]byte, error) {
 		isText := kind == "tEXt" || kind == "zTXt" || kind == "iTXt"
 		switch {
 		case kind == "IEND":
-			return nil, errors.New("the PNG holds no card, which happens when a site or an editor saves the picture again")
-		case !isText || !bytes.EqualFold(keyword, []byte("chara")) && !bytes.EqualFold(keyword, []byte("ccv3")):
+			return nil, errNoCard
+		case !isText || !bytes.EqualFold(keyword, []byte(name)):
 			rest = rest[end+4:]
 		case crc32.ChecksumIEEE(rest[4:end]) != binary.BigEndian.Uint32(rest[end:]):
 			return nil, errors.New("the card in the PNG is damaged")

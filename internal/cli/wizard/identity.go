@@ -84,7 +84,7 @@ func findCharacter(nameOrPath string) (character.Character, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return card, db.Invalid("Give default, wren, flint, sable, or the path of a card.", "there is no character or file named %s", nameOrPath)
 	} else if err != nil {
-		return card, db.Invalid("Give a chara_card_v2 file, as JSON or PNG.", "%v", err)
+		return card, db.Invalid("Give a chara_card_v2 or v3 file, as JSON, PNG or CHARX.", "%v", err)
 	}
 	return card, nil
 }
