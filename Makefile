@@ -115,7 +115,7 @@ test-interop: export HEXIS_TEST_NODE_MODULES = $(CURDIR)/clients/typescript/test
 test-interop: clients/typescript/test/node_modules/.package-lock.json
 test-interop: export HEXIS_TEST_PYTHON = $(CURDIR)/$(VENV)/bin/python
 test-interop: export HEXIS_TEST_NODE = node
-test-interop: $(MEM0_NODE)/node_modules/.package-lock.json
+test-interop: $(MEM0_NODE)/node_modules/.package-lock.json tests/interop/plugins/node_modules/.package-lock.json
 test-interop: export HEXIS_TEST_HERMES_PYTHON = $(CURDIR)/$(VENV)/hermes/bin/python
 test-interop: $(VENV)/installed $(VENV)/hermes/installed
 	go test -count 1 -timeout 20m -parallel 4 -v -run '$(INTEROP)' ./tests

@@ -19,12 +19,12 @@ import (
 func toolsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tools",
-		Short: "Let the agent fetch web pages, read folders and use MCP plugins",
+		Short: "Let the agent search and fetch web pages, read folders and use MCP plugins",
 		Long: "List the tools that reach outside Hexis.\n" +
 			"Each is off until you enable it, for chat and for the heartbeat separately. Only your own chats get them.\n" +
 			"What you allow is kept in a file on hexisd's machine, and holds from the next message.",
 		Example: "  hexis tools enable fetch_url\n  hexis tools enable read_file --folder ~/notes --for chat,heartbeat\n" +
-			"  hexis tools add time -- uvx mcp-server-time",
+			"  hexis tools enable web_search --engine searxng --url http://127.0.0.1:8888\n  hexis tools add time -- uvx mcp-server-time",
 		Args:    nothingOrList,
 		PreRunE: a.openDaemonFiles,
 		RunE:    func(*cobra.Command, []string) error { return a.listTools() },
@@ -107,12 +107,16 @@ func (a *app) listTools() error {
 		rows = append(rows, []string{row.Name, onOff[row.Chat], onOff[row.Heartbeat], strconv.Itoa(row.Energy), shorten(row.Description, 70)})
 	}
 	return a.emit(struct {
-		Tools   []toolRow `json:"tools"`
-		Folders []string  `json:"folders"`
-	}{listed, append([]string{}, brains[a.files.brain].Folders...)}, func() {
+		Tools   []toolRow       `json:"tools"`
+		Folders []string        `json:"folders"`
+		Search  external.Search `json:"search,omitzero"`
+	}{listed, append([]string{}, brains[a.files.brain].Folders...), brains[a.files.brain].Search}, func() {
 		a.table([]string{"TOOL", "CHAT", "HEARTBEAT", "ENERGY", "WHAT IT DOES"}, rows)
 		for _, folder := range brains[a.files.brain].Folders {
 			a.printf("%s may read %s\n", external.ReadFile, oneLine(folder))
+		}
+		if search := brains[a.files.brain].Search; search.Engine != "" {
+			a.printf("%s asks %s at %s\n", external.WebSearch, oneLine(search.Engine), oneLine(search.URL))
 		}
 		if len(brains[a.files.brain].Grants) == 0 && len(brains[a.files.brain].Plugins) == 0 {
 			a.note("Turn one on with: %s", a.command("tools enable "+external.FetchURL))
@@ -122,7 +126,7 @@ func (a *app) listTools() error {
 
 // pluginOf is empty for a tool that is built in.
 func pluginOf(tool *tools.Tool) string {
-	if tool.Name == external.FetchURL || tool.Name == external.ReadFile {
+	if external.IsBuiltIn(tool) {
 		return ""
 	}
 	return tool.Toolset
@@ -134,6 +138,7 @@ type toolSwitch struct {
 	surfaces []string
 	folders  []string
 	energy   *int
+	search   external.Search
 }
 
 func (a *app) switchToolsCommand(isOn bool) *cobra.Command {
@@ -145,6 +150,8 @@ func (a *app) switchToolsCommand(isOn bool) *cobra.Command {
 		cmd.Use, cmd.Short = "enable TOOL|PLUGIN...", "Turn tools on, or all of a plugin's"
 		cmd.Flags().StringSliceVar(&request.surfaces, "for", []string{"chat"}, "where: chat, heartbeat, or both with a comma")
 		cmd.Flags().StringArrayVar(&request.folders, "folder", nil, "a folder that read_file may read (repeatable)")
+		cmd.Flags().StringVar(&request.search.Engine, "engine", "", "the service that web_search asks: "+searchEngines)
+		cmd.Flags().StringVar(&request.search.URL, "url", "", "that service's address, if it is not its maker's own")
 		cmd.Flags().IntVar(&energy, "energy", 0, "what the heartbeat pays for a call (at first 2)")
 	} else {
 		cmd.Use, cmd.Short = "disable TOOL|PLUGIN...", "Turn tools off, or take a folder from read_file"
@@ -159,6 +166,8 @@ func (a *app) switchToolsCommand(isOn bool) *cobra.Command {
 			return usageError(cmd, fmt.Sprintf("--energy is from 0 to %d", maxEnergy))
 		case len(request.folders) > 0 && !slices.Equal(names, []string{external.ReadFile}):
 			return usageError(cmd, "--folder is for read_file alone")
+		case request.search != (external.Search{}) && !slices.Contains(names, external.WebSearch):
+			return usageError(cmd, "--engine and --url are for web_search")
 		case cmd.Flags().Changed("energy"):
 			request.energy = &energy
 		}
@@ -182,6 +191,11 @@ func (s toolSwitch) apply(a *app, access *external.Access, names []string) error
 		chosen := slices.DeleteFunc(slices.Clone(all), func(tool *tools.Tool) bool { return name == "" || tool.Name != name && pluginOf(tool) != name })
 		if len(chosen) == 0 {
 			return db.NotFound("`hexis tools` lists them.", "there is no outside tool or plugin named %q", name)
+		}
+		if s.isOn && name == external.WebSearch && external.IsBuiltIn(chosen[0]) {
+			if err := a.chooseSearch(access, s.search); err != nil {
+				return err
+			}
 		}
 		for _, tool := range chosen {
 			access.Grants[tool.Name] = s.applyTo(access.Grants[tool.Name])

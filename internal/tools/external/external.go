@@ -14,6 +14,7 @@ import (
 
 	"hexis/db"
 	"hexis/internal/home"
+	"hexis/internal/home/secrets"
 	"hexis/internal/text"
 	"hexis/internal/tools"
 	"hexis/internal/tools/skills"
@@ -21,8 +22,9 @@ import (
 
 // The outside tools that are built in.
 const (
-	FetchURL = "fetch_url"
-	ReadFile = "read_file"
+	FetchURL  = "fetch_url"
+	ReadFile  = "read_file"
+	WebSearch = "web_search"
 
 	toolset       = "outside"
 	defaultEnergy = 2
@@ -33,6 +35,7 @@ type Access struct {
 	Grants  map[string]Grant  `json:"tools,omitempty"` // by the tool's name
 	Folders []string          `json:"folders,omitempty"`
 	Plugins map[string]Plugin `json:"plugins,omitempty"`
+	Search  Search            `json:"search,omitzero"`
 }
 
 // Grant says where a tool is on.
@@ -72,6 +75,10 @@ func (b *Toolbox) Tools(brain string, access Access) ([]*tools.Tool, error) {
 		}
 		all = append(all, offered...)
 	}
+	// A plugin called web may have had this name first.
+	if !slices.ContainsFunc(all, func(tool *tools.Tool) bool { return tool.Name == WebSearch }) {
+		all = slices.Insert(all, 0, access.Search.tool(secrets.Open(b.home)))
+	}
 	for _, tool := range all {
 		grant := access.Grants[tool.Name]
 		if grant.Chat {
@@ -86,6 +93,9 @@ func (b *Toolbox) Tools(brain string, access Access) ([]*tools.Tool, error) {
 	}
 	return all, nil
 }
+
+// IsBuiltIn tells Hexis's own outside tools from a plugin's, which are never taken to only read.
+func IsBuiltIn(tool *tools.Tool) bool { return tool.ReadOnly }
 
 // Granted returns base with the tools that the file now grants a brain. On an error it returns base.
 func (b *Toolbox) Granted(base *tools.Registry, brain string) (*tools.Registry, error) {
