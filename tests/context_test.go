@@ -54,7 +54,7 @@ func TestChatOutlivesItsWindow(t *testing.T) {
 
 	c.MustRun("config", "set", "llm.chat.context_window", "32000")
 	c.post(`{"thread": "long", "message": "And now?"}`)
-	assert.Len(t, contextTools(c.lastPrompt()), 10)
+	assert.Len(t, contextTools(c.lastPrompt()), 11)
 	assert.Contains(t, c.lastPrompt().Text(), strings.Repeat("On bed 1 we agree. ", 12))
 }
 

@@ -72,7 +72,7 @@ func setUpAPI(_ context.Context, d *daemon) error {
 	d.server.HandleSetup(d.gate)
 	d.server.HandleChat(d.newChat())
 	d.server.HandleTools(registry, d.gate)
-	d.server.HandleMCP(registry)
+	d.server.HandleMCP(registry, d.gate)
 	d.server.HandleMemories()
 	d.server.HandleThreads()
 	d.server.HandleDocuments()

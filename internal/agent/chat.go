@@ -81,7 +81,7 @@ func (c *Chat) Answer(ctx context.Context, brain db.Querier, request Request, em
 	thread := memory.Thread{Name: cmp.Or(request.Thread, NewThreadName()), Scope: cmp.Or(request.Scope, memory.DefaultScope)}
 	t := &turn{chat: c, thread: thread}
 	t.loop = &Loop{Gate: c.Gate, Brain: brain, Purpose: consent.Chat, Tools: c.Tools, Emit: emit, Caller: tools.Caller{
-		Surface: tools.Chat, Scope: thread.Scope, ReadScopes: []string{selfScope}, Thread: thread.Name, Services: c.Services,
+		Surface: tools.Chat, Scope: thread.Scope, ReadScopes: []string{selfScope}, Thread: thread.Name, Services: c.Services, Gate: c.Gate,
 	}}
 	t.client = t.loop.Caller.Client(brain)
 	if err := brain.QueryRow(ctx, `SELECT hexis.chat_settings($1, $2)`, thread.Scope, request.Message).Scan(&t.settings); err != nil {

@@ -46,6 +46,8 @@ func (t *turn) chooseTools(ctx context.Context, window int) error {
 			return hasSummaries
 		case "rlm_peek", "rlm_grep":
 			return hasSummaries || hasTexts
+		case "rlm_query":
+			return (hasSummaries || hasTexts) && window >= roomyWindow/2
 		case "rlm_partition":
 			return (hasSummaries || hasTexts) && window >= roomyWindow
 		default:

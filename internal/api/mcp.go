@@ -13,13 +13,14 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"hexis/consent"
 	"hexis/db"
 	"hexis/internal/api/mcp"
 	"hexis/internal/tools"
 )
 
 // HandleMCP adds /mcp. It keeps no session: the URL of each request says what its client is offered.
-func (s *Server) HandleMCP(registry *tools.Registry) {
+func (s *Server) HandleMCP(registry *tools.Registry, gate *consent.Gate) {
 	message := &jsonschema.Schema{Type: "object", Description: "A JSON-RPC message"}
 	s.Publish("POST /mcp", Doc{
 		Summary: "The Model Context Protocol, over streamable HTTP", Request: message, Response: message, Access: SelfChecked,
@@ -41,7 +42,7 @@ func (s *Server) HandleMCP(registry *tools.Registry) {
 			return err
 		}
 		cfg := mcp.Config{
-			Tools: registry, Scope: scopes.Names[0], ReadScopes: query["read_scope"],
+			Tools: registry, Gate: gate, Scope: scopes.Names[0], ReadScopes: query["read_scope"],
 			Toolsets: strings.FieldsFunc(strings.Join(query["toolsets"], ","), func(c rune) bool { return c == ',' }),
 			Reach: func(context.Context) (mcp.Brain, error) {
 				brain, err := s.Brain(r)

@@ -61,6 +61,8 @@ type Spec struct {
 	// Slow marks a tool that waits on something outside Postgres, such as a model or a plugin. No transaction is open
 	// while it runs; it uses Call.Transact for its own.
 	Slow bool
+	// NeedsModel marks a tool that is of no use without Caller.Gate.
+	NeedsModel bool
 	// Stepwise marks a tool that must commit part of its work before the rest. It is run as a Slow one is.
 	Stepwise bool
 	// Aliases maps other names that are accepted for an argument to its own.

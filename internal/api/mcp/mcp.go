@@ -13,6 +13,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"hexis/consent"
 	"hexis/db"
 	"hexis/internal/tools"
 	"hexis/internal/version"
@@ -44,17 +45,18 @@ type Brain struct {
 // Config describes what one client is offered.
 type Config struct {
 	Tools      *tools.Registry
-	Toolsets   []string // beside the default ones
-	Scope      string   // where it writes, and reads
-	ReadScopes []string // what else it reads
-	Dir        string   // the client's working directory, if its files are on this machine
+	Toolsets   []string      // beside the default ones
+	Scope      string        // where it writes, and reads
+	ReadScopes []string      // what else it reads
+	Gate       *consent.Gate // nil outside hexisd, where the tools that need a model are left out
+	Dir        string        // the client's working directory, if its files are on this machine
 	// Reach is asked at each call, so that the server starts, and can say what is wrong, while Hexis is down.
 	Reach func(ctx context.Context) (Brain, error)
 }
 
 // NewServer checks the configuration, and returns a server for any transport.
 func NewServer(cfg Config) (*sdk.Server, error) {
-	offered, err := choose(cfg.Tools, cfg.Toolsets)
+	offered, err := choose(cfg.Tools.Only(func(tool *tools.Tool) bool { return !tool.NeedsModel || cfg.Gate != nil }), cfg.Toolsets)
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +124,7 @@ func (cfg Config) handler(tool *tools.Tool) sdk.ToolHandler {
 		if err != nil {
 			return failure(ctx, tool, err), nil
 		}
-		caller := tools.Caller{Surface: tools.MCP, Scope: cfg.Scope, ReadScopes: cfg.ReadScopes, Dir: cfg.Dir, Services: brain.Services}
+		caller := tools.Caller{Surface: tools.MCP, Scope: cfg.Scope, ReadScopes: cfg.ReadScopes, Dir: cfg.Dir, Services: brain.Services, Gate: cfg.Gate}
 		result, err := tool.Call(ctx, brain.DB, caller, request.Params.Arguments)
 		if err != nil {
 			return failure(ctx, tool, err), nil
