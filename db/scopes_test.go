@@ -123,7 +123,7 @@ func TestThePublicAPIIsDocumentedAndItsViewsRefuseWrites(t *testing.T) {
 			WHEN 'FUNCTION' THEN obj_description(identity::regprocedure, 'pg_proc') IS NULL
 			WHEN 'VIEW' THEN obj_description(identity::regclass, 'pg_class') IS NULL END`))
 
-	s.fails(db.ErrInvalid, "remember, revise and forget", `INSERT INTO memories (content) VALUES ('x')`)
+	s.fails(db.ErrInvalid, "revise and forget", `UPDATE memories SET content = 'x'`)
 	for _, view := range s.texts(`SELECT identity FROM hexis.routines WHERE kind = 'VIEW' AND identity LIKE 'public.%'`) {
 		s.fails(db.ErrInvalid, "cannot be written to", `DELETE FROM `+view)
 	}

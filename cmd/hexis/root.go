@@ -28,7 +28,7 @@ var commands = []struct {
 	heading string
 	list    commandList
 }{
-	{"Run Hexis:", commandList{upCommand, downCommand, statusCommand, doctorCommand, logsCommand, demoCommand, superviseCommand, serveDBCommand}},
+	{"Run Hexis:", commandList{upCommand, downCommand, statusCommand, doctorCommand, logsCommand, demoCommand, devCommand, superviseCommand, serveDBCommand}},
 	{"Memory:", commandList{
 		rememberCommand, recallCommand, profileCommand, timelineCommand, reviseCommand, supersedeCommand, unsupersedeCommand, forgetCommand,
 		ingestCommand, mapCommand, scopesCommand, threadsCommand, sqlCommand, mcpCommand, hookCommand,

@@ -6,12 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"hexis/internal/cli/checkout"
 	"hexis/internal/home"
 	"hexis/internal/stack"
 )
 
 func upCommand(a *app) *cobra.Command {
-	var broker bool
+	var broker, build bool
 	command := &cobra.Command{
 		Use:   "up",
 		Short: "Start Hexis on this machine, with no Docker and no root",
@@ -20,6 +21,13 @@ func upCommand(a *app) *cobra.Command {
 			"HEXIS_HOME holds the data. HEXIS_PG_PORT, HEXIS_HTTP_PORT and HEXIS_AMQP_PORT choose the ports, and are remembered.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if build {
+				source, err := checkout.Find()
+				if err != nil {
+					return err
+				}
+				return a.buildAndUp(cmd.Context(), cmd, source)
+			}
 			options := stack.Options{Progress: a.step}
 			if cmd.Flags().Changed("broker") {
 				options.Broker = &broker
@@ -36,6 +44,7 @@ func upCommand(a *app) *cobra.Command {
 		},
 	}
 	command.Flags().BoolVar(&broker, "broker", false, "also run RabbitMQ, from now on; --broker=false stops that")
+	command.Flags().BoolVar(&build, "build", false, "first build both programs from the checkout that you are in, into its bin/, and start those")
 	return command
 }
 

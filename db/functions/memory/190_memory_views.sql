@@ -26,7 +26,7 @@ FROM (
 JOIN hexis.memories AS m USING (key)
 WHERE m.expires_at IS NULL;
 COMMENT ON VIEW public.memories IS
-    'Every long-term memory. Its status is active, superseded, archived, or revised for a corrected wording, whose current_id leads to the correction. Change them with remember, revise and forget.';
+    'Every long-term memory. Its status is active, superseded, archived, or revised for a corrected wording, whose current_id leads to the correction. An INSERT calls remember. Change them with revise and forget.';
 
 CREATE OR REPLACE FUNCTION public.get_memory(p_id uuid) RETURNS SETOF public.memories
 LANGUAGE plpgsql STABLE ROWS 1 AS $$

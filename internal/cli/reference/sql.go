@@ -67,11 +67,11 @@ var topics = []struct{ title, guide, patterns string }{
 	{"Messages and channels", "heartbeat.md#messages", "receive_message take_messages inbox outbox register_channel due_messages mark_delivered fail_delivery *channel*"},
 	{"Embeddings", "embeddings.md", "*embedding* text_to_embed"},
 	{"Export and import", "export.md", "export_lines import_lines"},
-	{"Settings and jobs", "workers.md", "*_config config retry_* job*"},
+	{"Settings and jobs", "workers.md", "*_config config retry_* job* external_driver_calls"},
 }
 
 const sqlIntroduction = `Everything here is in the schema ` + "`public`" + `, works with any ` + "`search_path`" + `, and takes part in your transaction. The
-schema ` + "`hexis`" + ` is private. Views cannot be written to. An unknown key in ` + "`p_options`" + ` is refused.`
+schema ` + "`hexis`" + ` is private. Views cannot be written to, except that ` + "`memories`" + ` takes an INSERT. An unknown key in ` + "`p_options`" + ` is refused.`
 
 func sqlPage(objects []Object) (string, error) {
 	p := newPage("SQL reference", "the COMMENTs in db/")
