@@ -37,6 +37,9 @@ const (
 	shutdownGrace  = 3 * time.Second
 )
 
+// errStopping is why a request was cancelled, if it was still under way when the grace ran out.
+var errStopping = &Error{http.StatusServiceUnavailable, string(db.CodeUnreachable), "hexisd was stopped", "Start it with `hexis up`, and try again."}
+
 // Config describes a Server. Brains and Registry are required.
 type Config struct {
 	Brains   *worker.Brains
@@ -164,9 +167,13 @@ func Answer[Out any](s *Server, call func(r *http.Request, brain db.Querier) (Ou
 // Services returns what a memory client on one of the brains should use.
 func (s *Server) Services() memory.Services { return s.cfg.Services }
 
-// Serve answers on the listener until ctx ends, and then gives requests under way a moment to finish.
+// Serve answers on the listener until ctx ends, and then gives requests under way a moment to finish. It cancels
+// the rest, and waits as long again, so that a chat can store the part of its answer that came before the pools close.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	requests, cancelRequests := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cancelRequests(errStopping)
 	server := &http.Server{
+		BaseContext:       func(net.Listener) context.Context { return requests },
 		Handler:           s,
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       bodyTimeout, // it ends with the body, and so does not cut a long answer
@@ -180,7 +187,8 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		return fmt.Errorf("serve HTTP: %w", err)
 	case <-ctx.Done():
 	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+	defer time.AfterFunc(shutdownGrace, func() { cancelRequests(errStopping) }).Stop()
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*shutdownGrace)
 	defer cancel()
 	if err := server.Shutdown(grace); !errors.Is(err, context.DeadlineExceeded) {
 		return err
@@ -240,6 +248,9 @@ func (s *Server) recoverPanic(w *response, r *http.Request) {
 
 // Explain returns what the client may be told of a failure, and logs one that it may not.
 func (s *Server) Explain(r *http.Request, err error) *Error {
+	if errors.Is(context.Cause(r.Context()), errStopping) {
+		return errStopping
+	}
 	failure := describe(err)
 	if failure.Status == statusClientLeft && r.Context().Err() == nil { // it was hexisd that gave up, on a pool that it had to close
 		return &Error{http.StatusServiceUnavailable, string(db.CodeUnreachable), "the connections to this brain were closed",
