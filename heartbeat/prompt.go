@@ -75,7 +75,7 @@ func (s *step) confirm(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("read the identity: %w", db.Translate(err))
 	}
-	response, err := s.loop.Think(ctx, func(_ context.Context, room agent.Room) ([]llm.Message, error) {
+	response, err := s.think(ctx, func(_ context.Context, room agent.Room) ([]llm.Message, error) {
 		return []llm.Message{
 			{Role: llm.RoleSystem, Content: fmt.Sprintf(confirmation, name) + text.Clip(identity, room.Tokens/4)},
 			{Role: llm.RoleUser, Content: agent.AsData(text.Clip(s.lastWill, room.Tokens/2)) + "\n\nThat is the last will. What is your decision?"},

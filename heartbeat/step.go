@@ -93,7 +93,7 @@ func (s *step) fail(ctx context.Context, cause error) error {
 }
 
 func (s *step) decide(ctx context.Context) error {
-	response, err := s.loop.Think(ctx, s.prompt)
+	response, err := s.think(ctx, s.prompt)
 	if err != nil {
 		return s.fail(ctx, err)
 	}
