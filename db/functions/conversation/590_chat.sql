@@ -43,7 +43,8 @@ LANGUAGE sql STABLE AS $$
     SELECT hexis.readable_thread(p_thread, p_scope);
 
     SELECT * FROM (
-        SELECT DISTINCT ON (m.key) m.id, m.content, m.type, c.score, m.speaker, m.occurred_at, c.why,
+        SELECT DISTINCT ON (m.key) m.id, coalesce((SELECT v.content FROM hexis.versions AS v WHERE v.id = c.wording_id), m.content), m.type,
+               c.score, m.speaker, m.occurred_at, c.why,
                bool_or(c.is_quoted AND message.role = 'assistant') OVER (PARTITION BY m.key)
         FROM hexis.threads AS t
         JOIN hexis.messages AS message ON message.thread_key = t.key AND message.turn = coalesce(p_turn, t.last_turn)
@@ -55,7 +56,7 @@ LANGUAGE sql STABLE AS $$
     ORDER BY score DESC NULLS LAST, occurred_at;
 $$;
 COMMENT ON FUNCTION public.explain_turn IS
-    'Lists the memories that the model was shown in a turn, by default the latest. Those that were recalled have a score; is_quoted says that the reply has much of their wording.';
+    'Lists the memories that the model was shown in a turn, by default the latest, in the words that they had then. Those that were recalled have a score; is_quoted says that the reply has much of their wording.';
 
 CREATE OR REPLACE FUNCTION public.agent_status() RETURNS jsonb
 LANGUAGE sql STABLE AS $$
