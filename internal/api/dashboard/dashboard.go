@@ -30,6 +30,8 @@ var contentTypes = map[string]string{
 	".css":  "text/css; charset=utf-8",
 	".js":   "text/javascript; charset=utf-8",
 	".svg":  "image/svg+xml",
+	".ts":   "text/plain; charset=utf-8",
+	"":      "text/plain; charset=utf-8", // a licence
 }
 
 // Mount adds the dashboard to a server.
