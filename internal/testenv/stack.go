@@ -114,6 +114,9 @@ func (s *Stack) start() (err error) {
 	return nil
 }
 
+// Postgres returns the server of a stack that came from RunningStack, for a test to stop and start.
+func (s Stack) Postgres() *Server { return s.server }
+
 // NewStack returns an empty home for this test alone. Nothing runs in it until the test runs `up`.
 func NewStack(t testing.TB) *Stack {
 	t.Helper()

@@ -4,6 +4,8 @@
 package ui
 
 import (
+	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"regexp"
@@ -16,14 +18,21 @@ import (
 	"github.com/go-rod/rod/lib/input"
 	"github.com/go-rod/rod/lib/launcher"
 	"github.com/go-rod/rod/lib/proto"
+	"github.com/go-rod/rod/lib/utils"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"hexis/internal/llm/llmtest"
 	"hexis/internal/testenv"
 )
 
-const patience = 90 * time.Second
+const (
+	patience     = 90 * time.Second
+	markup       = `<img src=x onerror="document.title='ran'"><marquee>loud</marquee>`
+	markupParsed = `document.querySelector("main img, main marquee") !== null`
+	listed       = `document.querySelectorAll(".results .memory").length`
+)
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
@@ -37,11 +46,25 @@ type user struct {
 	page  *rod.Page
 }
 
+// newUser shares the package's stack. A test that stops things calls newUserOf with its own.
 func newUser(t *testing.T) user {
-	stack := testenv.SharedStack(t)
+	t.Parallel()
+	return newUserOf(t, testenv.SharedStack(t))
+}
+
+func newUserOf(t *testing.T, stack *testenv.Stack) user {
 	stack.RequireModel()
-	u := user{t, stack, stack.Connect(), launch(t)}
-	u.sql(`SELECT concat(set_config('recall.embedder_timeout_ms', '30000'::jsonb))`)
+	u := user{T: t, Stack: stack, brain: stack.Connect()}
+	u.sql(`SELECT concat(set_config('recall.embedder_timeout_ms', '30000'::jsonb), set_config('learning.enabled', 'false'::jsonb))`)
+	return u.inNewTab(launch(t))
+}
+
+// inNewTab returns the same user at another tab.
+func (u user) inNewTab(browser *rod.Browser) user {
+	var err error
+	u.page, err = browser.Page(proto.TargetCreateTarget{})
+	require.NoError(u, err)
+	require.NoError(u, proto.EmulationSetFocusEmulationEnabled{Enabled: true}.Call(u.page)) // or the earlier tab would sleep
 	u.resize(1280, 800)
 
 	var mu sync.Mutex
@@ -51,7 +74,7 @@ func newUser(t *testing.T) user {
 		defer mu.Unlock()
 		faults = append(faults, text)
 	}
-	address := stack.Endpoints().HTTPURL
+	address := u.Endpoints().HTTPURL
 	go u.page.EachEvent(
 		func(e *proto.RuntimeExceptionThrown) { fault(e.ExceptionDetails.Exception.Description) },
 		func(e *proto.LogEntryAdded) {
@@ -65,15 +88,15 @@ func newUser(t *testing.T) user {
 			}
 		},
 	)()
-	t.Cleanup(func() {
+	u.Cleanup(func() {
 		mu.Lock()
 		defer mu.Unlock()
-		assert.Empty(t, faults)
+		assert.Empty(u, faults)
 	})
 	return u
 }
 
-func launch(t *testing.T) *rod.Page {
+func launch(t *testing.T) *rod.Browser {
 	program, err := exec.LookPath("chromium")
 	require.NoError(t, err, "install Chromium, and put it on PATH as chromium")
 	// Chromium will not start as root with its sandbox on.
@@ -89,34 +112,74 @@ func launch(t *testing.T) *rod.Page {
 	})
 	browser := rod.New().ControlURL(control).NoDefaultDevice()
 	require.NoError(t, browser.Connect())
-	page, err := browser.Page(proto.TargetCreateTarget{})
-	require.NoError(t, err)
-	return page
+	return browser
 }
 
 func (u user) resize(width, height int) {
 	require.NoError(u, u.page.SetViewport(&proto.EmulationSetDeviceMetricsOverride{Width: width, Height: height, DeviceScaleFactor: 1}))
 }
 
-// open goes to a page of the user's brain.
-func (u user) open(page string) {
-	require.NoError(u, u.page.Navigate(u.Endpoints().HTTPURL+"/?brain="+u.Brain+"#/"+page))
+// open loads a page of the user's brain afresh.
+func (u user) open(page string) { u.openIn("default", page) }
+
+func (u user) openIn(scope, page string) {
+	u.Helper()
+	u.load(u.Endpoints().HTTPURL + "/?" + url.Values{"brain": {u.Brain}, "scope": {scope}}.Encode() + "#/" + page)
 }
 
-// see waits for an element that shows the text.
+func (u user) reload() {
+	u.Helper()
+	u.load(u.eval(`location.href`))
+}
+
+// load goes by way of a blank page, so that nothing can be found in the page before.
+func (u user) load(address string) {
+	u.Helper()
+	for _, next := range []string{"about:blank", address} {
+		require.NoError(u, u.page.Navigate(next))
+	}
+	u.see("main", "")
+}
+
+func (u user) back() {
+	u.Helper()
+	u.eval(`new Promise(done => { addEventListener("popstate", done); history.back() })`)
+}
+
+// see waits for an element that shows the text, in a page that is not being replaced.
 func (u user) see(selector, text string) *rod.Element {
 	u.Helper()
-	element, err := u.page.Timeout(patience).ElementR(selector, "/(?:"+regexp.QuoteMeta(text)+")/")
+	element, err := u.page.Timeout(patience).Sleeper(briefly).ElementR(":is("+selector+"):not([inert], [inert] *)", "/(?:"+regexp.QuoteMeta(text)+")/")
 	if err != nil {
 		require.NoError(u, err, "no %s with %q in:\n%s", selector, text, u.eval(`document.body.innerText`))
 	}
 	return element
 }
 
+func briefly() utils.Sleeper {
+	return utils.BackoffSleeper(30*time.Millisecond, 300*time.Millisecond, nil)
+}
+
+// lose waits until nothing matches the selector.
+func (u user) lose(selector string) {
+	u.Helper()
+	u.count(selector, 0)
+}
+
+func (u user) count(selector string, want int) {
+	u.Helper()
+	u.expect(fmt.Sprintf(`document.querySelectorAll(%q).length === %d`, selector, want))
+}
+
+func (u user) holds(selector, value string) {
+	u.Helper()
+	u.expect(fmt.Sprintf(`document.querySelector(%q)?.value === %q`, selector, value))
+}
+
 // expect waits until a JavaScript expression is true.
 func (u user) expect(expression string) {
 	u.Helper()
-	if err := u.page.Timeout(patience).Wait(rod.Eval(`() => ` + expression)); err != nil {
+	if err := u.page.Timeout(patience).Sleeper(briefly).Wait(rod.Eval(`() => ` + expression)); err != nil {
 		require.NoError(u, err, "not %s in:\n%s", expression, u.eval(`document.body.innerText`))
 	}
 }
@@ -128,18 +191,47 @@ func (u user) eval(expression string) string {
 	return result.Value.Str()
 }
 
+// click looks again if the page redraws the element before it is reached.
 func (u user) click(selector, text string) {
 	u.Helper()
-	require.NoError(u, u.see(selector, text).Click(proto.InputMouseButtonLeft, 1))
+	for began := time.Now(); ; {
+		element := u.see(selector, text)
+		point, err := element.Timeout(5 * time.Second).WaitInteractable()
+		if err == nil && !element.MustDisabled() {
+			require.NoError(u, u.page.Mouse.MoveTo(*point))
+			require.NoError(u, u.page.Mouse.Click(proto.InputMouseButtonLeft, 1))
+			return
+		}
+		require.Less(u, time.Since(began), patience, "%s with %q cannot be clicked: %v", selector, text, err)
+	}
 }
 
 // write replaces what a field holds.
 func (u user) write(selector, text string) {
 	u.Helper()
-	field, err := u.page.Timeout(patience).Element(selector)
-	require.NoError(u, err)
+	field := u.see(selector, "")
 	require.NoError(u, field.SelectAllText())
 	require.NoError(u, field.Input(text))
+}
+
+// pickDay fills a date field, which takes its keys in the order of the browser's language.
+func (u user) pickDay(selector, day string) {
+	u.Helper()
+	_, err := u.see(selector, "").Eval(`day => { this.value = day; this.dispatchEvent(new Event("change")) }`, day)
+	require.NoError(u, err)
+}
+
+// withModel gives the brain an agent, whose model the test scripts.
+func (u user) withModel() *llmtest.Server {
+	model := llmtest.New(u.T)
+	model.Configure(u.brain)
+	return model
+}
+
+func (u user) say(message string) {
+	u.Helper()
+	u.write("#message", message)
+	u.click("button[aria-label=Send]", "")
 }
 
 func (u user) choose(selector, option string) {

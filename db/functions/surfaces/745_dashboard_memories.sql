@@ -1,13 +1,20 @@
--- What the dashboard (internal/api/dashboard) shows of memories: counts, a page of them, one in full, its links, and the topics.
+-- What the dashboard (internal/api/dashboard) shows of memories: counts, a page of them, one in full, and its links.
 --
 -- Each function returns one JSON object and reads a bounded number of rows through an index, so that a page takes as
 -- long in a large brain as in a small one. As in recall, enable_seqscan keeps a plan made for a young table from scanning.
+
+-- The file and heading that a passage is from. A caller's own metadata may use the key for something else.
+CREATE OR REPLACE FUNCTION hexis.passage_cite(p_memory hexis.memories) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT CASE jsonb_typeof(p_memory.metadata -> 'cite') WHEN 'string' THEN hexis.clipped(p_memory.metadata ->> 'cite', 400) END
+$$;
 
 CREATE OR REPLACE FUNCTION hexis.memory_card(p_memory hexis.memories) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
     SELECT jsonb_build_object(
         'id', p_memory.id, 'type', p_memory.type, 'status', hexis.status(p_memory, hexis.now()),
-        'content', hexis.clipped(p_memory.content, 400), 'speaker', p_memory.speaker, 'occurred_at', p_memory.occurred_at)
+        'content', hexis.clipped(p_memory.content, 400), 'speaker', p_memory.speaker, 'occurred_at', p_memory.occurred_at,
+        'cite', hexis.passage_cite(p_memory))
 $$;
 
 -- Only the names, at one index probe each. list_scopes is too slow here, as it reads every memory to count them.
@@ -21,40 +28,60 @@ LANGUAGE sql STABLE SET enable_seqscan = off AS $$
     SELECT jsonb_build_object('scopes', ARRAY(SELECT scope FROM found WHERE scope IS NOT NULL LIMIT 1000))
 $$;
 
--- How many memories a scope has of each type. A large one is estimated from its lowest sample ranks.
+-- From this many memories on, a count is an estimate.
+CREATE OR REPLACE FUNCTION hexis.dashboard_sample_size() RETURNS int
+LANGUAGE sql IMMUTABLE AS $$ SELECT 3000 $$;
+
+-- A fair sample of a scope, or all of a small one. Every count is of what is_current marks, since that is what lists show.
+CREATE OR REPLACE FUNCTION hexis.dashboard_sample(p_scope text)
+RETURNS TABLE (key bigint, type memory_type, sample_rank int, is_current boolean, is_organisable boolean)
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off AS $$
+DECLARE
+    v_filter hexis.recall_filter := hexis.make_filter(ARRAY[p_scope]);
+BEGIN
+    RETURN QUERY
+    SELECT m.key, m.type, m.sample_rank, hexis.is_eligible(m, v_filter), hexis.is_organisable(m)
+    FROM hexis.memories AS m
+    WHERE m.scope = p_scope
+    ORDER BY m.sample_rank
+    LIMIT hexis.dashboard_sample_size();
+END $$;
+
+-- How many memories a scope has of each type.
 CREATE OR REPLACE FUNCTION hexis.dashboard_census(p_scope text) RETURNS jsonb
-LANGUAGE sql STABLE SET enable_seqscan = off SET enable_bitmapscan = off AS $$
+LANGUAGE sql AS $$
     WITH sample AS MATERIALIZED (
-        SELECT type, sample_rank, archived_at IS NULL AND expires_at IS NULL AS is_kept
-        FROM hexis.memories
-        WHERE scope = p_scope
-        ORDER BY sample_rank
-        LIMIT 3000
+        SELECT * FROM hexis.dashboard_sample(p_scope)
     ), scale AS (
-        SELECT CASE WHEN count(*) = 3000 THEN 2 ^ 31 / max(sample_rank) ELSE 1 END AS factor FROM sample
+        SELECT CASE WHEN count(*) = hexis.dashboard_sample_size() THEN 2 ^ 31 / max(sample_rank) ELSE 1 END AS factor FROM sample
     )
     SELECT jsonb_build_object('is_estimate', factor > 1, 'types', ARRAY(
-        SELECT jsonb_build_object('type', type, 'count', round(count(*) * factor)) FROM sample WHERE is_kept GROUP BY type ORDER BY type))
+        SELECT jsonb_build_object('type', type, 'count', round(count(*) * factor)) FROM sample WHERE is_current GROUP BY type ORDER BY type))
     FROM scale
 $$;
 
 -- A page of what recall could return, or else of what is forgotten, latest event first. `next` is the following page's p_after.
-CREATE OR REPLACE FUNCTION hexis.dashboard_memories(p_scope text, p_type text, p_as_of timestamptz, p_forgotten boolean, p_after text)
-RETURNS jsonb
+CREATE OR REPLACE FUNCTION hexis.dashboard_memories(
+    p_scope text, p_type text, p_as_of timestamptz, p_forgotten boolean, p_after text,
+    p_since timestamptz DEFAULT NULL, p_until timestamptz DEFAULT NULL
+) RETURNS jsonb
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off AS $$
 DECLARE
     c_size   CONSTANT int := 30;
     v_types  memory_type[] := CASE WHEN p_type IS NULL THEN enum_range(NULL::memory_type)
                                    ELSE ARRAY[hexis.to_enum('memory type', p_type, NULL::memory_type)] END;
-    v_filter hexis.recall_filter := hexis.make_filter(ARRAY[p_scope], p_as_of => p_as_of);
-    v_time   timestamptz := coalesce(split_part(p_after, '/', 1)::timestamptz, p_as_of, 'infinity');
+    v_filter hexis.recall_filter := hexis.make_filter(ARRAY[p_scope], p_as_of => p_as_of,
+                                                      p_options => jsonb_strip_nulls(jsonb_build_object('since', p_since, 'until', p_until)));
+    v_since  timestamptz := coalesce(p_since, '-infinity');
+    v_time   timestamptz := coalesce(split_part(p_after, '/', 1)::timestamptz, least(p_as_of, p_until), 'infinity');
     v_key    bigint := coalesce(split_part(p_after, '/', 2)::bigint, 9223372036854775807);
     v_keys   bigint[];
 BEGIN
     IF p_forgotten THEN
         v_keys := ARRAY(
             SELECT key FROM hexis.memories
-            WHERE scope = p_scope AND archived_at IS NOT NULL AND type = ANY (v_types) AND (occurred_at, key) < (v_time, v_key)
+            WHERE scope = p_scope AND archived_at IS NOT NULL AND type = ANY (v_types)
+              AND occurred_at >= v_since AND (occurred_at, key) < (v_time, v_key)
             ORDER BY occurred_at DESC, key DESC
             LIMIT c_size + 1);
     ELSE
@@ -63,7 +90,8 @@ BEGIN
             FROM unnest(v_types) AS kind (type),
             LATERAL (
                 SELECT key, occurred_at FROM hexis.memories AS m
-                WHERE scope = p_scope AND m.type = kind.type AND (occurred_at, key) < (v_time, v_key) AND hexis.is_eligible(m, v_filter)
+                WHERE scope = p_scope AND m.type = kind.type AND occurred_at >= v_since AND (occurred_at, key) < (v_time, v_key)
+                  AND hexis.is_eligible(m, v_filter)
                 ORDER BY occurred_at DESC, key DESC
                 LIMIT c_size + 1
             ) AS latest
@@ -126,7 +154,8 @@ BEGIN
             'content', m.content, 'scope', m.scope, 'thread', m.thread, 'slot', m.slot, 'source', m.source, 'metadata', m.metadata,
             'importance', m.importance, 'confidence', m.confidence, 'trust', m.trust_level, 'use_count', m.use_count,
             'valid_from', m.valid_from, 'valid_until', m.valid_until, 'created_at', m.created_at,
-            'links', hexis.memory_links(m),
+            'links', hexis.memory_links(m), 'version', hexis.version_number(m.key),
+            'is_pinned', EXISTS (SELECT FROM hexis.profile_choices WHERE memory_key = m.key AND is_pinned),
             'source_count', (SELECT count(*) FROM hexis.sources(m.key)),
             'trail', hexis.topic_trail((SELECT cluster_key FROM hexis.cluster_members WHERE memory_key = m.key)),
             'concepts', ARRAY(SELECT c.name FROM hexis.concept_links JOIN hexis.concepts AS c ON c.key = concept_key
@@ -137,55 +166,17 @@ BEGIN
         WHERE m.key = v_key);
 END $$;
 
--- Topics
-
-CREATE OR REPLACE FUNCTION hexis.topic_card(p_cluster hexis.clusters) RETURNS jsonb
-LANGUAGE sql STABLE AS $$
-    SELECT jsonb_build_object('id', p_cluster.id, 'label', hexis.cluster_label(p_cluster.key), 'size', p_cluster.size, 'is_leaf', p_cluster.height = 0)
-$$;
-
--- The current memories nearest to the centre of a cluster's largest leaf.
-CREATE OR REPLACE FUNCTION hexis.typical_memories(p_cluster hexis.clusters, p_limit int) RETURNS SETOF jsonb
-LANGUAGE plpgsql STABLE AS $$
-BEGIN
-    WHILE p_cluster.height > 0 LOOP
-        SELECT * INTO p_cluster FROM hexis.clusters WHERE parent_key = p_cluster.key ORDER BY size DESC, key LIMIT 1;
-    END LOOP;
-    RETURN QUERY
-    SELECT (SELECT hexis.memory_card(m) FROM hexis.memories AS m WHERE m.key = member.memory_key)
-    FROM hexis.cluster_members AS member
-    WHERE member.cluster_key = p_cluster.key
-      AND (SELECT hexis.status(m, (SELECT hexis.now())) = 'active' FROM hexis.memories AS m WHERE m.key = member.memory_key)
-    ORDER BY inner_product(member.embedding::vector, p_cluster.total) DESC
-    LIMIT p_limit;
-END $$;
-
--- A topic, by default the scope's root, with its children and its memories: all of a leaf's current ones, or one for each child.
--- It is null while the scope has no tree.
-CREATE OR REPLACE FUNCTION hexis.dashboard_topic(p_scope text, p_id uuid) RETURNS jsonb
+-- The first p_limit of a document's passages, in its own order.
+CREATE OR REPLACE FUNCTION hexis.dashboard_passages(p_scope text, p_name text, p_limit int) RETURNS jsonb
 LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
 DECLARE
-    v_topic hexis.clusters;
+    v_document hexis.documents := hexis.readable_document(p_name, ARRAY[p_scope]);
+    v_keys     bigint[] := ARRAY(
+        SELECT memory_key FROM hexis.chunks WHERE document_key = v_document.key AND pass = v_document.pass AND memory_key IS NOT NULL
+        ORDER BY position LIMIT hexis.check_range('limit', p_limit, 1, 100000) + 1);
 BEGIN
-    PERFORM hexis.check_readable(ARRAY[p_scope]);
-    IF p_id IS NULL THEN
-        SELECT * INTO v_topic FROM hexis.clusters WHERE scope = p_scope AND parent_key IS NULL AND size > 0;
-        IF NOT FOUND THEN
-            RETURN 'null';
-        END IF;
-    ELSE
-        SELECT * INTO v_topic FROM hexis.clusters WHERE id = p_id;
-        IF v_topic.scope IS DISTINCT FROM p_scope THEN
-            PERFORM hexis.fail('not_found', 'that topic is not on the map', 'Topics merge and split as memories come and go. Open the map again.');
-        END IF;
-    END IF;
-
-    RETURN hexis.topic_card(v_topic) || jsonb_build_object(
-        'trail', hexis.topic_trail(v_topic.key),
-        'children', ARRAY(SELECT hexis.topic_card(c) FROM hexis.clusters AS c WHERE parent_key = v_topic.key AND size > 0 ORDER BY size DESC, key),
-        'memories', ARRAY(
-            SELECT card
-            FROM (SELECT c AS cluster FROM hexis.clusters AS c WHERE parent_key = v_topic.key UNION ALL SELECT v_topic WHERE v_topic.height = 0) AS part,
-                 hexis.typical_memories(cluster, CASE v_topic.height WHEN 0 THEN 100 ELSE 1 END) WITH ORDINALITY AS typical (card, place)
-            ORDER BY (cluster).size DESC, (cluster).key, place));
+    RETURN jsonb_build_object('label', v_document.label, 'has_more', cardinality(v_keys) > p_limit, 'passages', ARRAY(
+        SELECT (SELECT hexis.memory_card(m) FROM hexis.memories AS m WHERE m.key = shown.key)
+        FROM unnest(v_keys[:p_limit]) WITH ORDINALITY AS shown (key, place)
+        ORDER BY place));
 END $$;

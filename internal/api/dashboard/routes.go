@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"strings"
 
 	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
 
 	"hexis/db"
 	"hexis/heartbeat"
@@ -19,33 +19,49 @@ import (
 )
 
 const (
-	prefix     = "/api/internal/dashboard/"
-	via        = "dashboard"
-	searchHits = 30
-	hitLength  = 400 // in characters, as in hexis.memory_card
+	prefix = "/api/internal/dashboard/"
+	via    = "dashboard"
 )
 
 // arguments are all that a route can be given: in the query of a GET or the body of a POST, and the id also in the path.
 type arguments struct {
-	ID          *uuid.UUID  `json:"id"`
-	Scope       string      `json:"scope"`
-	Thread      string      `json:"thread"`
-	Type        memory.Type `json:"type"`
-	AsOf        string      `json:"as_of"`
-	Forgotten   bool        `json:"forgotten,string"`
-	After       string      `json:"after"`
-	Before      *int64      `json:"before,string"`
-	Query       string      `json:"query"`
-	Content     string      `json:"content"`
-	Reason      string      `json:"reason"`
-	Title       string      `json:"title"`
-	Priority    string      `json:"priority"`
-	WithSources bool        `json:"with_sources"`
-	Expect      string      `json:"expect"`
-	At          string      `json:"at"`
-	Every       string      `json:"every"`
-	Weekdays    []string    `json:"weekdays"`
-	Task        bool        `json:"task"`
+	ID     *uuid.UUID `json:"id"`
+	Scope  string     `json:"scope"`
+	Thread string     `json:"thread"`
+	Name   string     `json:"name"`
+
+	// Lists and searches
+	Query     string      `json:"query"`
+	Type      memory.Type `json:"type"`
+	AsOf      string      `json:"as_of"`
+	Since     string      `json:"since"`
+	Until     string      `json:"until"` // a day is included
+	Forgotten bool        `json:"forgotten,string"`
+	After     string      `json:"after"`
+	Before    *int64      `json:"before,string"`
+	Limit     int32       `json:"limit,string"`
+
+	// Changes to memories
+	Content     string               `json:"content"`
+	At          string               `json:"at"`
+	Reason      string               `json:"reason"`
+	Version     int32                `json:"version"` // that the user saw
+	By          uuid.UUID            `json:"by"`
+	Choice      memory.ProfileChoice `json:"choice"`
+	Kind        memory.ErasureKind   `json:"kind"`
+	WithSources bool                 `json:"with_sources"`
+	Expect      string               `json:"expect"`
+
+	// The agent
+	Beats    int32       `json:"beats,string"`
+	Goals    int32       `json:"goals,string"`
+	Finished bool        `json:"finished,string"`
+	Title    string      `json:"title"`
+	Priority string      `json:"priority"`
+	Read     []uuid.UUID `json:"read"`
+	Every    string      `json:"every"`
+	Weekdays []string    `json:"weekdays"`
+	Task     bool        `json:"task"`
 }
 
 // A call is one request's arguments, and the clients of its brain.
@@ -69,32 +85,39 @@ var routes = map[string]func(c call) (any, error){
 	"GET turns": func(c call) (any, error) {
 		return c.page(`hexis.dashboard_turns($1, $2, $3)`, c.Scope, c.Thread, c.Before)
 	},
-	"GET heartbeat": func(c call) (any, error) { return c.page(`hexis.dashboard_heartbeat()`) },
-	"GET beats":     func(c call) (any, error) { return c.page(`hexis.dashboard_beats($1)`, c.Before) },
-	"GET identity":  func(c call) (any, error) { return c.page(`hexis.dashboard_identity()`) },
-	"GET reminders": func(c call) (any, error) { return c.heartbeat.Reminders(c.ctx, c.Scope) },
-	"GET waiting":   func(c call) (any, error) { return c.heartbeat.Waiting(c.ctx, c.Scope) },
-	"GET memories": func(c call) (any, error) {
-		return c.page(`hexis.dashboard_memories($1, nullif($2, ''), hexis.user_as_of($3, $1), $4, nullif($5, ''))`, c.Scope, c.Type, c.AsOf, c.Forgotten, c.After)
+	"GET heartbeat": func(c call) (any, error) {
+		return c.page(`hexis.dashboard_heartbeat($1, $2, $3)`, c.Beats, c.Goals, c.Finished)
 	},
+	"GET profile": func(c call) (any, error) { return c.page(`hexis.dashboard_profile($1)`, c.Scope) },
+	"GET names":   func(c call) (any, error) { return c.page(`hexis.dashboard_names($1)`, c.Scope) },
+	"GET name":    func(c call) (any, error) { return c.page(`hexis.dashboard_name($1, $2)`, c.Scope, c.Name) },
+	"GET passages": func(c call) (any, error) {
+		return c.page(`hexis.dashboard_passages($1, $2, $3)`, c.Scope, c.Name, c.Limit)
+	},
+	"GET identity":      func(c call) (any, error) { return c.page(`hexis.dashboard_identity()`) },
+	"GET reminders":     func(c call) (any, error) { return c.heartbeat.Reminders(c.ctx, c.Scope) },
+	"GET waiting":       func(c call) (any, error) { return c.heartbeat.Waiting(c.ctx, c.Scope) },
+	"GET memories":      browse,
+	"POST search":       search,
+	"POST timeline":     timeline,
+	"POST scopes/check": func(c call) (any, error) { return c.page(`to_jsonb(hexis.check_writable($1))`, c.Scope) },
 
-	"POST search":                search,
-	"POST memories":              remember,
-	"POST memories/{id}/forget":  func(c call) (any, error) { return nil, c.memory.Forget(c.ctx, *c.ID, memory.ForgetOptions{}) },
-	"POST memories/{id}/restore": func(c call) (any, error) { return nil, c.memory.Unforget(c.ctx, *c.ID) },
-	"POST memories/{id}/correct": func(c call) (any, error) {
-		return c.memory.Revise(c.ctx, *c.ID, memory.Revision{Content: c.Content, Reason: c.Reason})
-	},
-	"POST memories/{id}/preview-erasure": func(c call) (any, error) { return c.memory.PreviewErasure(c.ctx, c.erasure()) },
-	"POST memories/{id}/erase":           func(c call) (any, error) { return c.memory.Erase(c.ctx, c.erasure()) },
+	"POST memories":                  remember,
+	"POST memories/{id}/correct":     correct,
+	"POST memories/{id}/change":      change,
+	"POST memories/{id}/forget":      func(c call) (any, error) { return nil, c.memory.Forget(c.ctx, *c.ID, memory.ForgetOptions{}) },
+	"POST memories/{id}/restore":     func(c call) (any, error) { return nil, c.memory.Unforget(c.ctx, *c.ID) },
+	"POST memories/{id}/supersede":   func(c call) (any, error) { return nil, c.memory.Supersede(c.ctx, *c.ID, c.By) },
+	"POST memories/{id}/unsupersede": func(c call) (any, error) { return nil, c.memory.Unsupersede(c.ctx, *c.ID) },
+	"POST memories/{id}/profile":     func(c call) (any, error) { return nil, c.memory.SetProfileEntry(c.ctx, *c.ID, c.Choice) },
+	"POST erasure/preview":           func(c call) (any, error) { return c.memory.PreviewErasure(c.ctx, c.erasure()) },
+	"POST erasure":                   func(c call) (any, error) { return c.memory.Erase(c.ctx, c.erasure()) },
 
-	"POST jobs/retry":    func(c call) (any, error) { return worker.NewClient(c.brain).RetryParked(c.ctx, "") },
-	"POST heartbeat/run": func(c call) (any, error) { return c.heartbeat.Run(c.ctx) },
-	"POST heartbeat/pause": func(c call) (any, error) {
-		return nil, c.heartbeat.PauseAtScreen(c.ctx, "Paused from the dashboard.", via)
-	},
+	"POST jobs/retry":       func(c call) (any, error) { return worker.NewClient(c.brain).RetryParked(c.ctx, "") },
+	"POST heartbeat/run":    func(c call) (any, error) { return c.heartbeat.Run(c.ctx) },
+	"POST heartbeat/pause":  func(c call) (any, error) { return nil, c.heartbeat.PauseAtScreen(c.ctx, c.Reason, via) },
 	"POST heartbeat/resume": func(c call) (any, error) { return c.heartbeat.Resume(c.ctx) },
-	"POST inbox":            func(c call) (any, error) { return c.heartbeat.Send(c.ctx, memory.DefaultScope, c.Content) },
+	"POST inbox":            reply,
 	"POST outbox/{id}/read": func(c call) (any, error) { return nil, c.heartbeat.MarkDelivered(c.ctx, *c.ID, via) },
 	"POST reminders": func(c call) (any, error) {
 		return c.heartbeat.SetReminder(c.ctx, c.Scope, heartbeat.NewReminder{Content: c.Content, At: c.At, Every: c.Every, Weekdays: c.Weekdays, IsTask: c.Task})
@@ -122,7 +145,7 @@ func mountRoutes(server *api.Server, brains *worker.Brains) {
 			if err := c.read(r); err != nil {
 				return nil, err
 			}
-			c.ctx = share.For(c.ctx, share.Caller{Scope: c.Scope, ReadOnly: r.Method == http.MethodGet || route == "POST search"})
+			c.ctx = share.For(c.ctx, share.Caller{Scope: c.Scope, ReadOnly: r.Method == http.MethodGet || route == "POST search" || route == "POST timeline"})
 			return run(c)
 		}))
 	}
@@ -146,7 +169,7 @@ func (a *arguments) read(r *http.Request) error {
 }
 
 func (c call) erasure() memory.ErasureRequest {
-	return memory.ErasureRequest{Kind: memory.ErasingMemory, Name: c.ID.String(), WithSources: c.WithSources, Expect: c.Expect}
+	return memory.ErasureRequest{Kind: c.Kind, Name: c.Name, Scope: c.Scope, WithSources: c.WithSources, Expect: c.Expect}
 }
 
 func (c call) page(function string, args ...any) (json.RawMessage, error) {
@@ -168,27 +191,16 @@ func listBrains(w http.ResponseWriter, r *http.Request, brains *worker.Brains) e
 	return api.WriteJSON(w, http.StatusOK, list)
 }
 
-func remember(c call) (any, error) {
-	if c.Scope == "" { // the client would take that for the owner's
-		return nil, db.Invalid("Name one.", "the scope is empty")
-	}
-	return c.memory.Remember(c.ctx, memory.Item{Content: c.Content, Scope: c.Scope, Source: json.RawMessage(`{"kind": "dashboard"}`)})
-}
-
-func search(c call) (_ any, err error) {
-	query := memory.Query{Text: c.Query, Limit: searchHits, Scopes: []string{c.Scope}}
-	if c.Type != "" {
-		query.Types = []memory.Type{c.Type}
-	}
-	if query.AsOf, err = c.memory.ParseAsOf(c.ctx, c.AsOf, c.Scope); err != nil {
-		return nil, err
-	}
-	result, err := c.memory.Recall(c.ctx, query)
-	for i, hit := range result.Hits {
-		result.Hits[i].Metadata = nil
-		if start := fmt.Sprintf("%.*s", hitLength, hit.Content); start != hit.Content {
-			result.Hits[i].Content = start + "…"
+// reply leaves the agent a note. Whoever writes one has read the messages above it.
+func reply(c call) (any, error) {
+	return nil, db.Translate(pgx.BeginFunc(c.ctx, c.brain, func(tx pgx.Tx) error {
+		client := heartbeat.NewClient(tx)
+		for _, id := range c.Read {
+			if err := client.MarkDelivered(c.ctx, id, via); err != nil {
+				return err
+			}
 		}
-	}
-	return result, err
+		_, err := client.Send(c.ctx, memory.DefaultScope, c.Content)
+		return err
+	}))
 }

@@ -1,93 +1,105 @@
-// The frame around every page: navigation, the brain and scope pickers, the theme and the health banner.
+// The frame around every page: navigation, the pickers, the theme and the health banner.
 
-import { get, health } from "./lib/api.js";
+import { get } from "./lib/api.js";
 import { toastFailure } from "./lib/dialog.js";
-import { every, h, slot } from "./lib/dom.js";
+import { h, slot } from "./lib/dom.js";
 import { showTimesIn } from "./lib/format.js";
+import { startHealthChecks, watchHealth } from "./lib/health.js";
 import { icon } from "./lib/icons.js";
-import { go, href, place } from "./lib/place.js";
-import { failure, notice, select } from "./lib/widgets.js";
+import { Pickers } from "./lib/pickers.js";
+import { href, keptHere, place } from "./lib/place.js";
+import { failure, notice } from "./lib/widgets.js";
 import { chatPage } from "./pages/chat.js";
+import { documentsPage } from "./pages/documents.js";
 import { graphPage } from "./pages/graph.js";
 import { heartbeatPage } from "./pages/heartbeat.js";
 import { identityPage } from "./pages/identity.js";
 import { mapPage } from "./pages/map.js";
 import { memoriesPage } from "./pages/memories.js";
 import { overviewPage } from "./pages/overview.js";
+import { profilePage } from "./pages/profile.js";
+import { remindersPage } from "./pages/reminders.js";
+import { timelinePage } from "./pages/timeline.js";
 
-/** @import { Visit } from "./lib/place.js" */
+/** @import { Kept, Visit } from "./lib/place.js" */
 /** @import { Problem } from "./lib/api.js" */
 /** @import { IconName } from "./lib/icons.js" */
 
 /**
- * A page with no icon is shown under another's tab. One that is about the agent has no use for a scope.
- * @typedef {{ title: string, render: (visit: Visit) => Promise<Node>, icon?: IconName, tab?: string, isAgents?: boolean }} Page
+ * A page's name is also its icon's. One that is about the agent has no use for a scope.
+ * @typedef {{ title: string, render: (visit: Visit) => Promise<Node>, isAgents?: boolean }} Page
  * @type {Map<string, Page>}
  */
 const pages = new Map([
-  ["overview", { title: "Overview", render: overviewPage, icon: "overview" }],
-  ["chat", { title: "Chat", render: chatPage, icon: "chat" }],
-  ["memories", { title: "Memories", render: memoriesPage, icon: "memories" }],
-  ["map", { title: "Mind map", render: mapPage, icon: "map" }],
-  ["graph", { title: "Graph", render: graphPage, tab: "map" }],
-  ["heartbeat", { title: "Heartbeat", render: heartbeatPage, icon: "heartbeat", isAgents: true }],
-  ["identity", { title: "Identity", render: identityPage, icon: "identity", isAgents: true }],
+  ["overview", { title: "Overview", render: overviewPage }],
+  ["chat", { title: "Chat", render: chatPage }],
+  ["memories", { title: "Memories", render: memoriesPage }],
+  ["profile", { title: "Profile", render: profilePage }],
+  ["timeline", { title: "Timeline", render: timelinePage }],
+  ["documents", { title: "Documents", render: documentsPage }],
+  ["map", { title: "Mind map", render: mapPage }],
+  ["graph", { title: "Graph", render: graphPage }],
+  ["reminders", { title: "Reminders", render: remindersPage }],
+  ["heartbeat", { title: "Heartbeat", render: heartbeatPage, isAgents: true }],
+  ["identity", { title: "Identity", render: identityPage, isAgents: true }],
 ]);
+const tabsOnPhone = 4;
 
-const tabs = h("nav", { class: "tabs", "aria-label": "Pages" });
-const brainPicker = select([], "", (brain) => go({ brain, scope: "default" }), { id: "brain" });
-const scopePicker = select([], "", (scope) => go({ brain: place().brain, scope }), { id: "scope" });
+const tabs = navigation();
+const pickers = new Pickers();
 const main = h("main", { tabindex: "-1" });
 const banner = slot((/** @type {Problem[]} */ problems) => problems.map((problem) => notice(problem)), {
   class: "banner",
   role: "status",
 });
 let leaving = new AbortController();
+/** @type {Kept} of the page on show */
+let shown = {};
+
+/** On a phone, the tabs that do not fit are under More. */
+function navigation() {
+  const links = [...pages].map(([name, { title }]) =>
+    h("a", { href: href(name) }, icon(/** @type {IconName} */ (name)), h("span", {}, title)),
+  );
+  const rest = h("div", { id: "more-tabs", popover: true }, links.slice(tabsOnPhone));
+  rest.addEventListener("click", () => rest.togglePopover(false));
+  const more = h("button", { popovertarget: rest.id }, icon("more"), h("span", {}, "More"));
+  return h("nav", { class: "tabs", "aria-label": "Pages" }, links.slice(0, tabsOnPhone), more, rest);
+}
+
+/** The parts of the page that scroll, in an order that is the same each time it is drawn. */
+const scrollers = () => [main, ...main.querySelectorAll(".split > .page, .explorer > .pane, .scroller")];
 
 async function showPage() {
+  if (!main.ariaBusy) shown.scrolls = scrollers().map((part) => part.scrollTop);
   leaving.abort();
   leaving = new AbortController();
   const { signal } = leaving;
-  const here = place();
+  const [here, kept] = [place(), keptHere()];
   const name = pages.has(here.page) ? here.page : "overview";
   const page = /** @type {Page} */ (pages.get(name));
 
   document.title = `${page.title} · Hexis`;
-  for (const tab of tabs.querySelectorAll("a")) {
-    tab.ariaCurrent = tab.hash === href(page.tab ?? name) ? "page" : null;
-  }
-  scopePicker.disabled = Boolean(page.isAgents);
+  for (const tab of tabs.querySelectorAll("a")) tab.ariaCurrent = tab.hash === href(name) ? "page" : null;
+  pickers.follow(!page.isAgents, signal);
+  // Until it is replaced, the page on show may be another scope's.
   main.ariaBusy = "true";
-  // Whatever keeps the pickers from loading also stops the page, which says why.
-  fillPickers(signal).catch(() => {});
+  main.inert = true;
   const content = await get("time-zone", { scope: page.isAgents ? "default" : here.scope }, signal)
     .then(showTimesIn)
-    .then(() => page.render({ params: here.params, signal }))
+    .then(() => page.render({ params: here.params, signal, kept }))
     .catch((error) => failure(error, showPage));
   if (signal.aborted) return;
 
   main.ariaBusy = null;
+  main.inert = false;
   main.replaceChildren(content);
-  main.scrollTop = 0;
+  shown = kept;
+  for (const [i, part] of scrollers().entries()) part.scrollTop = kept.scrolls?.[i] ?? 0;
   if (document.activeElement?.matches("select")) return;
   // On a touch screen, a focused field would bring up the keyboard unasked.
   const field = matchMedia("(pointer: coarse)").matches ? null : main.querySelector("textarea");
   (field ?? main).focus({ preventScroll: true });
-}
-
-/** @param {AbortSignal} signal */
-async function fillPickers(signal) {
-  const { brain, scope } = place();
-  /** @type {(picker: HTMLSelectElement, names: string[], chosen: string) => void} */
-  const fill = (picker, names, chosen) =>
-    picker.replaceChildren(...[...new Set([...names, chosen])].map((name) => new Option(name, name, false, name === chosen)));
-
-  /** @type {{ default: string, brains: string[] }} */
-  const known = await get("brains", {}, signal);
-  fill(brainPicker, known.brains.sort(), brain || known.default);
-  /** @type {{ scopes: string[] }} */
-  const { scopes } = await get("scopes", {}, signal);
-  fill(scopePicker, ["default", ...scopes], scope);
 }
 
 function toggleTheme() {
@@ -112,13 +124,6 @@ function searchOnSlash(event) {
   }
 }
 
-async function checkHealth() {
-  banner.show((await health()).problems);
-}
-
-for (const [name, page] of pages) {
-  if (page.icon) tabs.append(h("a", { href: href(name) }, icon(page.icon), h("span", {}, page.title)));
-}
 document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
 document.body.replaceChildren(
   h("button", { class: "skip", onclick: () => main.focus() }, "Skip to the page"),
@@ -132,12 +137,7 @@ document.body.replaceChildren(
       h("span", { "aria-hidden": "true" }, "Hexis"),
     ),
     tabs,
-    h(
-      "div",
-      { class: "pickers" },
-      h("label", {}, h("span", {}, "Brain"), brainPicker),
-      h("label", {}, h("span", {}, "Scope"), scopePicker),
-    ),
+    pickers.node,
     h(
       "button",
       { class: "quiet theme", "aria-label": "Switch theme", onclick: toggleTheme },
@@ -156,5 +156,5 @@ addEventListener("unhandledrejection", (event) => {
   toastFailure(event.reason);
 });
 showPage();
-checkHealth();
-every(15, checkHealth);
+watchHealth(({ problems }) => banner.show(problems));
+startHealthChecks();

@@ -26,6 +26,8 @@ import { meter } from "./widgets.js";
  * @property {string | null} last_error
  * @property {string | null} delivery_error
  * @property {boolean} is_paused
+ * @property {string | null} paused_at
+ * @property {string | null} pause_reason
  * @property {number} waiting_messages
  */
 
@@ -39,6 +41,9 @@ export const tile = (name, value, note, picture) =>
     picture,
     h("p", { class: "note" }, note),
   );
+
+/** @param {string} origin of a message in the outbox */
+export const messageTitle = (origin) => ({ reminder: "Reminder", pause: "Why the heartbeat was paused" })[origin] ?? "To you";
 
 /** @param {Pulse} pulse */
 export function nextBeat(pulse) {

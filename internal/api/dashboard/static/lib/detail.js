@@ -1,14 +1,15 @@
 // One memory in full: its words, links, source and versions, and the means to correct, forget and erase it.
 
 import { post } from "./api.js";
-import { ask, toast } from "./dialog.js";
+import { toast } from "./dialog.js";
 import { h } from "./dom.js";
+import { askToCorrect, askWhatChanged, canChange } from "./editing.js";
 import { askToErase } from "./erasure.js";
 import { counted, date, moment, percent, spaced } from "./format.js";
 import { Graph } from "./graph.js";
 import { byline } from "./memory.js";
-import { href, place, queryString } from "./place.js";
-import { action, badge, iconButton, meter, when } from "./widgets.js";
+import { href } from "./place.js";
+import { action, iconButton, meter, when } from "./widgets.js";
 
 /** @import { Content } from "./dom.js" */
 /** @import { Memory } from "./memory.js" */
@@ -46,40 +47,28 @@ export function memoryDetail(memory, host) {
  * @param {Host} host
  */
 function changes(memory, host) {
-  /** @type {(verb: string, news: string) => () => Promise<void>} */
-  const change = (verb, news) => async () => {
-    await post(`memories/${memory.id}/${verb}`);
+  /** @type {(verb: string, news: string, choice?: string) => () => Promise<void>} */
+  const change = (verb, news, choice) => async () => {
+    await post(`memories/${memory.id}/${verb}`, { choice });
     toast(news);
     await host.changed(memory.id);
   };
   return [
-    h("button", { onclick: () => correct(memory, host) }, "Correct"),
+    canChange(memory) && h("button", { onclick: () => askWhatChanged(memory, host.changed) }, "This has changed"),
+    h("button", { onclick: () => askToCorrect(memory, host.changed) }, "Correct"),
+    memory.status === "active" &&
+      (memory.is_pinned
+        ? action("Unpin", change("profile", "No longer pinned to the profile.", "auto"))
+        : action("Pin", change("profile", "Pinned to the profile.", "pin"), { title: "Keep it first in the profile" })),
     memory.status === "archived"
       ? action("Restore", change("restore", "Restored."))
       : action("Forget", change("forget", "Forgotten. Recall passes over it until you restore it.")),
-    action("Erase…", () => askToErase(memory, () => host.changed("")), { class: "quiet danger" }),
+    action(
+      "Erase…",
+      () => askToErase({ kind: "memory", name: memory.id, sources: memory.source_count }, () => host.changed("")),
+      { class: "quiet danger" },
+    ),
   ];
-}
-
-/**
- * @param {Memory} memory
- * @param {Host} host
- */
-function correct(memory, host) {
-  const content = h("textarea", { name: "content", required: true, rows: 5, dir: "auto" }, memory.content);
-  const reason = h("input", { name: "reason", autocomplete: "off" });
-  const confirm = async () => {
-    /** @type {string} */
-    const id = await post(`memories/${memory.id}/correct`, { content: content.value, reason: reason.value });
-    toast(id === memory.id ? "Nothing was changed." : "Corrected.");
-    host.changed(id);
-  };
-  ask(
-    { title: "Correct this memory", verb: "Save", confirm },
-    h("p", {}, "The old words are kept as an earlier version."),
-    h("label", {}, "What it should say", content),
-    h("label", {}, "Why (optional)", reason),
-  );
 }
 
 /**
@@ -114,18 +103,21 @@ function facts(memory) {
   /** @type {(name: string, share: number) => [string, Content]} */
   const level = (name, share) => [name, h("span", { class: "level" }, meter(name, share), percent(share))];
   const topic = memory.trail.at(-1);
-  const inScope = memory.scope === place().scope ? "" : queryString({ brain: place().brain, scope: memory.scope });
   const from = date(memory.valid_from);
 
   /** @type {[string, Content][]} */
   const rows = [
     ["Source", memory.source === null ? "Not recorded" : fields(memory.source)],
     ["Thread", memory.thread],
-    ["Scope", inScope && memory.scope],
-    ["Topic", topic && h("a", { href: inScope + href("map", { topic: topic.id }) }, topic.label)],
-    ["Concepts", memory.concepts.length > 0 && memory.concepts.map((name) => badge(name))],
+    ["Topic", topic && h("a", { href: href("map", { topic: topic.id }) }, topic.label)],
+    [
+      "Names",
+      memory.concepts.length > 0 &&
+        memory.concepts.map((name) => h("a", { class: "badge good", href: href("graph", { name }) }, name)),
+    ],
     ["Slot", memory.slot],
     ["True", memory.valid_until ? `From ${from} until ${date(memory.valid_until)}` : `Since ${from}`],
+    ["History", h("a", { href: href("timeline", { q: memory.content.slice(0, 200) }) }, "The timeline of this matter")],
     [
       "Stored",
       `${moment(memory.created_at)}, and ${memory.use_count ? `used ${counted(memory.use_count, "time")}` : "not used yet"}`,

@@ -71,9 +71,20 @@ export function slot(draw, attributes = {}) {
     shown = /** @type {HTMLDivElement} */ (wanted.cloneNode(true));
     const focused = node.contains(document.activeElement) && document.activeElement?.id;
     node.replaceChildren(...wanted.childNodes);
-    if (focused) document.getElementById(focused)?.focus();
+    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   }
   return { node, show };
+}
+
+/**
+ * Has the browser ask before it closes or reloads the window, until some work that this would end is over.
+ * @template Result
+ * @param {Promise<Result>} work
+ */
+export function holdWindow(work) {
+  const object = (/** @type {Event} */ event) => event.preventDefault();
+  addEventListener("beforeunload", object);
+  return work.finally(() => removeEventListener("beforeunload", object));
 }
 
 /**

@@ -1,11 +1,10 @@
-// Erasing a memory: the dialog that shows what will go, and the news of what went.
+// Erasing a memory, a document or a conversation: the dialog that shows what will go, and the news of what went.
 
 import { post } from "./api.js";
 import { ask, toast, toastFailure } from "./dialog.js";
 import { h, slot } from "./dom.js";
 import { capitalised, counted } from "./format.js";
-
-/** @import { Memory } from "./memory.js" */
+import { place } from "./place.js";
 
 /**
  * @typedef {{ kind: string, why: string, status?: string, text?: string }} Item
@@ -15,7 +14,7 @@ import { capitalised, counted } from "./format.js";
 
 /** @type {Record<string, string>} */
 const whyItGoes = {
-  asked: "the one that you chose",
+  asked: "what you chose",
   source: "a source",
   derived: "came from it",
   linked: "quotes or answers it",
@@ -30,6 +29,7 @@ const statuses = { archived: "forgotten memory", working: "working memory" };
 
 /** @type {[key: string, one: string, many?: string][]} */
 const units = [
+  ["documents", "document"],
   ["memories", "memory", "memories"],
   ["versions", "earlier version"],
   ["messages", "message"],
@@ -40,10 +40,12 @@ const units = [
 ];
 
 /**
- * @param {Memory} memory
+ * @param {{ kind: "memory" | "document" | "thread", name: string, sources?: number }} target a memory's name is its id
  * @param {() => unknown} erased
  */
-export async function askToErase(memory, erased) {
+export async function askToErase({ kind, name, sources = 0 }, erased) {
+  const { scope } = place();
+  const request = () => ({ kind, name, scope, with_sources: kind === "memory" && withSources.checked });
   const withSources = h("input", { type: "checkbox", checked: true });
   const preview = slot(lists, { "aria-live": "polite" });
   // Of what is on show. The server refuses to erase anything else, whatever has been clicked or stored since.
@@ -51,7 +53,7 @@ export async function askToErase(memory, erased) {
   const refresh = async () => {
     const chosen = withSources.checked;
     /** @type {Erasure} */
-    const erasure = await post(`memories/${memory.id}/preview-erasure`, { with_sources: chosen });
+    const erasure = await post("erasure/preview", request());
     if (chosen !== withSources.checked) return;
     digest = erasure.digest;
     preview.show(erasure);
@@ -59,7 +61,7 @@ export async function askToErase(memory, erased) {
   const confirm = async () => {
     try {
       /** @type {Erasure} */
-      const done = await post(`memories/${memory.id}/erase`, { expect: digest, with_sources: withSources.checked });
+      const done = await post("erasure", { ...request(), expect: digest });
       const hasCopy = done.stays.some((item) => item.why === "copy");
       toast(`Erased ${total(done)}.${hasCopy ? " A copy is still stored." : ""}`);
       erased();
@@ -69,17 +71,19 @@ export async function askToErase(memory, erased) {
     }
   };
   withSources.addEventListener("change", () => refresh().catch(toastFailure));
+  const asked = location.href;
   await refresh();
+  if (location.href !== asked) return;
   ask(
-    { title: "Erase this memory for good?", verb: "Erase", isDestructive: true, confirm },
-    h("p", {}, "This cannot be undone. If in doubt, forget it instead."),
-    memory.source_count > 0 &&
-      h(
-        "label",
-        { class: "choice" },
-        withSources,
-        `Also erase the ${counted(memory.source_count, "source")} that it was learned from`,
-      ),
+    { title: `Erase this ${kind === "thread" ? "conversation" : kind} for good?`, verb: "Erase", isDestructive: true, confirm },
+    h(
+      "p",
+      {},
+      "This cannot be undone.",
+      { memory: " If in doubt, forget it instead.", document: " The file itself is not touched.", thread: "" }[kind],
+    ),
+    sources > 0 &&
+      h("label", { class: "choice" }, withSources, `Also erase the ${counted(sources, "source")} that it was learned from`),
     preview.node,
   );
 }

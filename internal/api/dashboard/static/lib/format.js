@@ -3,13 +3,35 @@
 const days = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeZone: "UTC" });
 let dates = days;
 let moments = days;
+let fieldDays = days;
 const spans = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 const compacts = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 /** @param {string} timeZone */
 export function showTimesIn(timeZone) {
   dates = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeZone });
-  moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long", timeZone });
+  moments = new Intl.DateTimeFormat(undefined, {
+    year: "numeric",
+    month: "short",
+    day: "numeric",
+    hour: "numeric",
+    minute: "2-digit",
+    timeZoneName: "short",
+    timeZone,
+  });
+  fieldDays = new Intl.DateTimeFormat("en", { year: "numeric", month: "2-digit", day: "2-digit", timeZone });
+}
+
+/**
+ * The day of a time as a date field holds it, such as 2025-03-31.
+ * @param {string} time
+ */
+export function dayOf(time) {
+  if (Number.isNaN(Date.parse(time))) return "";
+  const { year, month, day } = Object.fromEntries(
+    fieldDays.formatToParts(new Date(time)).map(({ type, value }) => [type, value]),
+  );
+  return `${year.padStart(4, "0")}-${month}-${day}`;
 }
 
 /**

@@ -1,4 +1,4 @@
-// Memories and the links between them, as a picture that grows as it is explored. A memory stays where it was first
+// Memories, names and the links between them, as a picture that grows as it is explored. A memory stays where it was first
 // put, so that the picture remains familiar.
 
 import { h, set, svg } from "./dom.js";
@@ -6,7 +6,8 @@ import { spaced } from "./format.js";
 import { typeNames } from "./memory.js";
 import { Stage } from "./stage.js";
 
-/** @import { Card, Memory } from "./memory.js" */
+/** @import { Card, Link } from "./memory.js" */
+/** @import { Kept } from "./place.js" */
 /** @import { Point, Thing } from "./stage.js" */
 /** @typedef {{ from: Thing, to: Thing, line: SVGPathElement, head: SVGPathElement, label: SVGTextElement }} Edge */
 
@@ -26,7 +27,7 @@ export class Graph {
   #stage;
   #options;
 
-  /** @param {{ label: string, isFixed?: boolean, choose: (id: string) => unknown }} options */
+  /** @param {{ label: string, isFixed?: boolean, kept?: Kept, choose: (id: string) => unknown }} options */
   constructor(options) {
     this.#options = options;
     this.#stage = new Stage({ ...options, arrange: () => this.#draw() });
@@ -35,7 +36,7 @@ export class Graph {
 
   /**
    * Adds a memory and what it links to, and makes it the chosen one.
-   * @param {Memory} memory
+   * @param {Card & { links: Link[] }} memory
    */
   add(memory) {
     const centre = this.#things.get(memory.id) ?? this.#addThing(memory, { x: 0, y: 0 }, { x: 0, y: 0 });
@@ -91,9 +92,9 @@ export class Graph {
     const node = h(
       "button",
       {
-        class: `thought ${memory.status}`,
+        class: `thought ${memory.status ?? memory.type}`,
         "data-hue": memory.type,
-        title: `${typeNames[memory.type]}: ${memory.content.slice(0, 400)}`,
+        title: `${typeNames[memory.type] ?? "Name"}: ${memory.content.slice(0, 400)}`,
         onclick: () => this.#options.choose(memory.id),
       },
       h("span", { dir: "auto" }, memory.content.slice(0, 200)),
@@ -112,7 +113,7 @@ export class Graph {
    * @param {Thing} to
    */
   #addEdge(pair, relation, from, to) {
-    const isEdge = relation !== "SIMILAR" && relation !== "THEN";
+    const isEdge = !["SIMILAR", "THEN", "NAMES", "BESIDE"].includes(relation);
     const name = spaced(relation);
     const known = this.#edges.get(pair);
     if (known) {

@@ -1,8 +1,9 @@
 // A memory as lists show it, and the shapes in which hexisd sends one.
 
+import { toast } from "./dialog.js";
 import { h } from "./dom.js";
 import { percent } from "./format.js";
-import { href } from "./place.js";
+import { href, moveToScope, place } from "./place.js";
 import { badge, when } from "./widgets.js";
 
 /** @import { Attributes } from "./dom.js" */
@@ -22,10 +23,12 @@ import { badge, when } from "./widgets.js";
  * @property {string} content
  * @property {string} occurred_at
  * @property {string | null} [speaker]
+ * @property {string | null} [cite] the file and heading of a passage
  * @property {"active" | "superseded" | "archived"} [status]
  * @property {number | null} [score] how well it answered a query
  * @property {Why | null} [why]
  * @property {boolean} [is_quoted] a reply has much of its wording
+ * @property {boolean} [is_corrected] its words are those that a model was shown, and it has others now
  */
 
 /** @typedef {{ relation: string, is_outgoing: boolean, memory: Card }} Link */
@@ -33,6 +36,8 @@ import { badge, when } from "./widgets.js";
 /**
  * @typedef {object} Particulars
  * @property {string} scope
+ * @property {number} version
+ * @property {boolean} is_pinned to the profile
  * @property {string | null} thread
  * @property {string | null} slot
  * @property {unknown} source
@@ -97,13 +102,19 @@ export function byline(memory) {
   return h(
     "div",
     { class: "byline" },
-    h("span", { class: "key", "data-hue": memory.type }, typeNames[memory.type]),
+    h(
+      "span",
+      { class: "key", "data-hue": memory.type },
+      memory.cite && memory.type === "semantic" ? "Passage" : typeNames[memory.type],
+    ),
+    memory.cite && h("bdi", { class: "cite" }, memory.cite),
     memory.speaker && h("bdi", {}, memory.speaker),
     when(memory.occurred_at),
     memory.status === "superseded" && badge("No longer true"),
     memory.status !== "superseded" && memory.why?.replaced_by && badge("May be outdated", "warning"),
     memory.status === "archived" && badge("Forgotten", "warning"),
     memory.is_quoted && badge("Quoted", "good"),
+    memory.is_corrected && badge("Corrected since", "warning"),
   );
 }
 
@@ -138,6 +149,15 @@ function scoreBar(score, why) {
 }
 
 /**
+ * A passage's words, less the heading that its byline has already given.
+ * @param {Card} memory
+ */
+function withoutHeading({ content, cite }) {
+  const [, heading, rest] = content.match(/^#+ (.+)\n+([\s\S]+)/) ?? [];
+  return heading && cite?.endsWith(heading) ? rest : content;
+}
+
+/**
  * @param {Card} memory
  * @param {Attributes} attributes
  */
@@ -146,7 +166,29 @@ export function memoryItem(memory, attributes = {}) {
     "a",
     { class: "memory", href: href("memories", { id: memory.id }), "data-id": memory.id, ...attributes },
     byline(memory),
-    h("p", { class: "words", dir: "auto" }, memory.content),
+    h("p", { class: "words", dir: "auto" }, withoutHeading(memory)),
     typeof memory.score === "number" && scoreBar(memory.score, memory.why ?? {}),
   );
+}
+
+/** @type {(memories: Card[], look?: string) => HTMLElement} */
+export const memoryList = (memories, look = "") =>
+  h(
+    "div",
+    { class: `memory-list ${look}` },
+    memories.map((memory) => memoryItem(memory)),
+  );
+
+/**
+ * A memory is never shown under another scope's name. If the address names one, the page is opened again in the
+ * memory's own scope, and this visit ends.
+ * @param {{ scope: string }} memory
+ * @param {AbortSignal} signal
+ */
+export function followScope({ scope }, signal) {
+  if (!signal.aborted && scope !== place().scope) {
+    toast(["That memory is in the scope ", h("bdi", {}, scope), ", which is now on show."]);
+    moveToScope(scope);
+  }
+  signal.throwIfAborted();
 }

@@ -4,6 +4,7 @@
 import { h, svg } from "./dom.js";
 import { iconButton } from "./widgets.js";
 
+/** @import { Kept } from "./place.js" */
 /** @typedef {{ x: number, y: number }} Point */
 /** @typedef {Point & { node: HTMLElement, at: Point }} Thing it belongs at x and y, and is drawn at `at` on its way there */
 
@@ -23,12 +24,14 @@ export class Stage {
   #frame = 0;
   /** @type {Thing[]} */
   #things = [];
+  #kept;
 
   /**
    * A fixed stage only shows. `arrange` is called once things can be measured, and again when the stage's width changes.
-   * @param {{ label: string, isFixed?: boolean, arrange: () => void }} options
+   * @param {{ label: string, isFixed?: boolean, kept?: Kept, arrange: () => void }} options
    */
-  constructor({ label, isFixed, arrange }) {
+  constructor({ label, isFixed, kept = {}, arrange }) {
+    this.#kept = kept;
     this.node = h("div", { class: isFixed ? "stage fixed" : "stage", role: "group", "aria-label": label }, this.#world);
     let width = 0;
     new ResizeObserver(() => {
@@ -90,7 +93,9 @@ export class Stage {
     const centre = { x: box.x + box.width / 2, y: box.y + box.height / 2 };
     const { clientWidth, clientHeight } = this.node;
     const hasLooked = this.#world.style.transform !== "";
-    this.#setView(clientWidth / 2 - centre.x * scale, clientHeight / 2 - centre.y * scale, scale, hasLooked);
+    const { view } = this.#kept;
+    if (!hasLooked && view?.width === clientWidth) this.#setView(view.x, view.y, view.scale, false);
+    else this.#setView(clientWidth / 2 - centre.x * scale, clientHeight / 2 - centre.y * scale, scale, hasLooked);
   }
 
   /**
@@ -101,6 +106,7 @@ export class Stage {
    */
   #setView(x, y, scale, glides) {
     this.#view = { x, y, scale };
+    this.#kept.view = { x, y, scale, width: this.node.clientWidth };
     this.#world.classList.toggle("gliding", glides);
     this.#world.style.transform = `translate(${x}px, ${y}px) scale(${scale})`;
   }

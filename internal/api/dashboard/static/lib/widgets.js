@@ -2,7 +2,9 @@
 
 import { h } from "./dom.js";
 import { capitalised, moment, relative } from "./format.js";
+import { retryAfterOutage } from "./health.js";
 import { icon } from "./icons.js";
+import { commandHere } from "./place.js";
 
 /** @import { Attributes, Content } from "./dom.js" */
 /** @import { IconName } from "./icons.js" */
@@ -13,16 +15,33 @@ import { icon } from "./icons.js";
  * @param {string} text
  */
 export function prose(text) {
-  return text.split("`").map((part, i) => (i % 2 ? h("code", {}, part) : part));
+  return text.split("`").map((part, i) => (i % 2 ? h("code", {}, commandHere(part)) : part));
 }
 
 /**
- * @param {Problem} problem
- * @param {"warning" | "error"} tone
+ * A message that begins with the name of a file or a program keeps its spelling.
+ * @param {string} message
  */
-export function notice({ message, hint }, tone = "warning") {
-  const sentence = `${message.startsWith("hexisd") ? message : capitalised(message)}${message.endsWith(".") ? "" : "."} `;
-  return h("div", { class: `notice ${tone}` }, icon("warning"), h("p", {}, h("strong", {}, prose(sentence)), prose(hint ?? "")));
+function sentence(message) {
+  const beginsWithWord = /^(?!hexis)[a-z']+[ ,:]/.test(message);
+  return `${beginsWithWord ? capitalised(message) : message}${message.endsWith(".") ? "" : "."} `;
+}
+
+/**
+ * @param {Problem & { quote?: string | null }} problem a quote is someone's own words, and is shown as it is
+ * @param {"warning" | "error"} tone
+ * @param {Content} [remedy]
+ */
+export function notice({ message, hint, quote }, tone = "warning", remedy) {
+  const advice = remedy && hint === "Try again." ? "" : hint; // the button says so
+  const words = h(
+    "p",
+    {},
+    h("strong", {}, prose(sentence(message))),
+    prose(advice ?? ""),
+    quote && h("q", { class: "words", dir: "auto" }, quote),
+  );
+  return h("div", { class: `notice ${tone}` }, icon("warning"), words, remedy);
 }
 
 /**
@@ -37,7 +56,14 @@ export const asProblem = (error) => (error instanceof Error ? error : { message:
  */
 export function failure(error, retry) {
   const { message, hint } = asProblem(error);
-  return empty("warning", "That could not be loaded", `${message}. ${hint ?? ""}`, h("button", { onclick: retry }, "Try again"));
+  const node = empty(
+    "warning",
+    "That could not be loaded",
+    sentence(message) + (hint ?? ""),
+    h("button", { onclick: retry }, "Try again"),
+  );
+  retryAfterOutage(node, error, retry);
+  return node;
 }
 
 /** @type {(picture: IconName, title: string, advice: string, ...actions: Content[]) => HTMLElement} */

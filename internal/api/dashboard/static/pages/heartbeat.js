@@ -1,10 +1,13 @@
 // The heartbeat: what the agent did by itself, what it is working towards, and the messages to and from it.
 
-import { drivesTile, energyTile, moodTile } from "../lib/agent.js";
+import { drivesTile, energyTile, messageTitle, moodTile } from "../lib/agent.js";
 import { get, post } from "../lib/api.js";
-import { every, h, slot } from "../lib/dom.js";
-import { capitalised, date, spaced } from "../lib/format.js";
-import { href } from "../lib/place.js";
+import { ask } from "../lib/dialog.js";
+import { h, slot } from "../lib/dom.js";
+import { capitalised, date, relative, spaced } from "../lib/format.js";
+import { poll } from "../lib/health.js";
+import { markdown } from "../lib/markdown.js";
+import { href, record } from "../lib/place.js";
 import { action, badge, card, empty, heading, lineForm, notice, select, when } from "../lib/widgets.js";
 
 /** @import { Pulse } from "../lib/agent.js" */
@@ -14,11 +17,9 @@ import { action, badge, card, empty, heading, lineForm, notice, select, when } f
  * @typedef {{ action?: string, outcome: string, cost: number, thought?: string, story?: string }} Step
  * @typedef {{ id: number, state: string, started_at: string, noticed: string[], steps: Step[], summary: string | null,
  *   cause: string | null, energy_spent: number, mood: string | null, erased_at: string | null }} Beat
- * @typedef {{ beats: Beat[], next: number | null }} Timeline
  * @typedef {{ id: string, title: string, priority: string, due_at: string | null, note: string | null }} Goal
- * @typedef {{ id: string, is_from_agent: boolean, content: string, at: string, is_waiting: boolean }} Letter
- * @typedef {{ content: string, next_at: string | null, repeats: string | null }} Reminder
- * @typedef {{ pulse: Pulse, timeline: Timeline, goals: Goal[], mail: Letter[], reminders: Reminder[] }} Heartbeat
+ * @typedef {{ id: string, is_from_agent: boolean, origin: string, content: string, at: string, is_waiting: boolean }} Letter
+ * @typedef {{ pulse: Pulse, beats: Beat[], goals: Goal[], mail: Letter[] }} Heartbeat
  * @typedef {(route: string, body?: Params) => Promise<unknown>} Change
  */
 
@@ -31,29 +32,77 @@ const priorities = [
   ["abandoned", "Dropped"],
 ];
 
+const beatsInPage = 15;
+const goalsInPage = 30;
+
 /** @param {Visit} visit */
-export async function heartbeatPage({ signal }) {
+export async function heartbeatPage({ params, signal, kept }) {
+  let finished = params.has("finished");
+  /** @type {string[]} the agent's messages on show, which a reply is taken to answer */
+  let unread = [];
+  let latestRefresh = 0;
+
   /** @type {Change} */
   const change = (route, body) => post(route, body).finally(refresh);
+  /** @type {(label: string, count: "pages" | "goalPages") => HTMLElement} */
+  const more = (label, count) =>
+    action(
+      label,
+      () => {
+        kept[count] = (kept[count] ?? 1) + 1;
+        return refresh();
+      },
+      { id: `more-${count}` },
+    );
   const title = slot((/** @type {Pulse} */ pulse) => controls(pulse, change), { class: "stacked" });
   const tiles = slot((/** @type {Pulse} */ pulse) => [energyTile(pulse), moodTile(pulse), drivesTile(pulse)], { class: "tiles" });
-  const timeline = slot(timelineList);
-  const goals = slot((/** @type {Goal[]} */ list) => goalList(list, change));
+  const timeline = slot(
+    (/** @type {{ beats: Beat[], hasMore: boolean }} */ { beats, hasMore }) => [
+      beatList(beats),
+      hasMore && more("Show earlier beats", "pages"),
+    ],
+    { class: "stacked" },
+  );
+  const goals = slot(
+    (/** @type {{ list: Goal[], hasMore: boolean }} */ { list, hasMore }) => [
+      goalList(list, finished, change),
+      hasMore && more("Show more goals", "goalPages"),
+    ],
+    { class: "stacked" },
+  );
   const mail = slot((/** @type {Letter[]} */ letters) => mailList(letters, change));
-  const reminders = slot(reminderList);
 
   async function refresh() {
+    const thisRefresh = ++latestRefresh;
+    const wanted = { beats: beatsInPage * (kept.pages ?? 1), goals: goalsInPage * (kept.goalPages ?? 1), finished };
     /** @type {Heartbeat} */
-    const state = await get("heartbeat", {}, signal);
+    const state = await get("heartbeat", wanted, signal);
+    if (thisRefresh !== latestRefresh) return;
     title.show(state.pulse);
     tiles.show(state.pulse);
-    timeline.show(state.timeline);
-    goals.show(state.goals);
+    timeline.show({ beats: state.beats.slice(0, wanted.beats), hasMore: state.beats.length > wanted.beats });
+    goals.show({ list: state.goals.slice(0, wanted.goals), hasMore: state.goals.length > wanted.goals });
     mail.show(state.mail);
-    reminders.show(state.reminders);
+    unread = state.mail.filter((letter) => letter.is_from_agent && letter.is_waiting).map(({ id }) => id);
   }
   await refresh();
-  every(4, refresh, signal);
+  poll(4, refresh, signal);
+
+  const chooseGoals = (/** @type {string} */ which) => {
+    finished = which === "yes";
+    kept.goalPages = 1;
+    record({ finished: which });
+    return refresh();
+  };
+  const whichGoals = select(
+    [
+      ["", "Open goals"],
+      ["yes", "Finished goals"],
+    ],
+    finished ? "yes" : "",
+    chooseGoals,
+    { id: "which-goals", "aria-label": "Which goals" },
+  );
 
   return h(
     "div",
@@ -63,21 +112,21 @@ export async function heartbeatPage({ signal }) {
     h(
       "div",
       { class: "columns" },
-      h("div", {}, card("Timeline", timeline.node)),
+      h("div", {}, card("Beats", timeline.node)),
       h(
         "div",
         {},
         card(
           "Inbox",
-          lineForm("Leave a note for the next beat", "Send", (content) => change("inbox", { content })),
+          lineForm("Reply, or leave a note", "Send", (content) => change("inbox", { content, read: unread })),
           mail.node,
         ),
         card(
           "Goals",
           lineForm("Give it a goal", "Add", (text) => change("goals", { title: text })),
+          whichGoals,
           goals.node,
         ),
-        card("Reminders", reminders.node),
       ),
     ),
   );
@@ -90,42 +139,47 @@ export async function heartbeatPage({ signal }) {
 function controls(pulse, change) {
   const run = () => change("heartbeat/run");
   const hasAgent = pulse.state !== "unconfigured" && pulse.state !== "terminated";
-  const [verb, route] = pulse.is_paused ? ["Resume", "heartbeat/resume"] : ["Pause", "heartbeat/pause"];
+  const toggle = pulse.is_paused
+    ? action("Resume", () => change("heartbeat/resume"), { id: "pause" })
+    : h("button", { id: "pause", onclick: () => askToPause(change) }, "Pause");
+  const pause = pulse.paused_at && {
+    message: `the heartbeat was paused ${relative(pulse.paused_at)}`,
+    hint: "Chat and reminders go on.",
+    quote: pulse.pause_reason,
+  };
   return [
     heading(
       "Heartbeat",
       `What ${hasAgent ? pulse.agent_name : "an agent"} does between conversations.`,
-      hasAgent && action(verb, () => change(route), { id: "pause" }),
+      hasAgent && toggle,
       hasAgent &&
         action("Beat now", run, { id: "beat", class: "primary", disabled: Boolean(pulse.obstacle) || pulse.state === "running" }),
     ),
-    pulse.obstacle &&
-      notice({ message: pulse.obstacle, hint: pulse.is_paused ? "Chat and reminders go on." : (pulse.hint ?? "") }),
+    pause && notice(pause),
+    pulse.obstacle && pulse.state !== "paused" && notice({ message: pulse.obstacle, hint: pulse.hint ?? "" }),
     pulse.last_error && notice({ message: `the last beat failed: ${pulse.last_error}` }, "error"),
     pulse.delivery_error && notice({ message: `a message could not be delivered: ${pulse.delivery_error}` }),
   ];
 }
 
-/** @param {Timeline} timeline */
-function timelineList(timeline) {
-  if (timeline.beats.length > 0) return h("div", { class: "timeline" }, beatItems(timeline));
+/** @param {Change} change */
+function askToPause(change) {
+  const reason = h("input", { name: "reason", required: true, autocomplete: "off", dir: "auto" });
+  ask(
+    { title: "Pause the heartbeat", verb: "Pause", confirm: () => change("heartbeat/pause", { reason: reason.value }) },
+    h("p", {}, "A beat that is running stops at once, and none begins until you resume. Chat and reminders go on."),
+    h("label", {}, "Why", reason),
+  );
+}
+
+/** @param {Beat[]} beats */
+function beatList(beats) {
+  if (beats.length > 0) return h("div", { class: "timeline" }, beats.map(beatItem));
   return empty(
     "heartbeat",
     "No beats yet",
     "In each beat the agent wakes, looks over its goals and messages, and spends energy on what seems worth doing. Give it a goal to start from.",
   );
-}
-
-/**
- * @param {Timeline} timeline
- * @returns {HTMLElement[]}
- */
-function beatItems({ beats, next }) {
-  if (!next) return beats.map(beatItem);
-  const earlier = action("Show earlier beats", async () =>
-    earlier.replaceWith(...beatItems(await get("beats", { before: next }))),
-  );
-  return [...beats.map(beatItem), earlier];
 }
 
 /** @param {Beat} beat */
@@ -164,10 +218,12 @@ function stepItem({ action: name, outcome, cost, thought, story }) {
 
 /**
  * @param {Goal[]} goals
+ * @param {boolean} areFinished
  * @param {Change} change
  */
-function goalList(goals, change) {
-  if (goals.length === 0) return h("p", { class: "muted" }, "No goals yet. The agent also comes up with its own.");
+function goalList(goals, areFinished, change) {
+  const none = areFinished ? "None is done or dropped yet." : "None is open. The agent also comes up with its own.";
+  if (goals.length === 0) return h("p", { class: "muted" }, none);
   const rows = goals.map(({ id, title, priority, due_at, note }) => {
     const move = (/** @type {string} */ to) =>
       change(`goals/${id}/priority`, { priority: to }).catch((error) => {
@@ -192,38 +248,20 @@ function goalList(goals, change) {
  */
 function mailList(letters, change) {
   if (letters.length === 0) return h("p", { class: "muted" }, "No messages. When the agent reaches out, it shows here.");
-  const items = letters.map(({ id, is_from_agent, content, at, is_waiting }) =>
+  const items = letters.map(({ id, is_from_agent, origin, content, at, is_waiting }) =>
     h(
       "li",
       { class: is_from_agent && is_waiting && "unread" },
       h(
         "div",
         { class: "byline" },
-        h("b", {}, is_from_agent ? "To you" : "From you"),
+        h("b", {}, is_from_agent ? messageTitle(origin) : "From you"),
         when(at),
         is_waiting &&
           (is_from_agent ? action("Mark as read", () => change(`outbox/${id}/read`), { class: "quiet" }) : badge("Not read yet")),
       ),
-      h("p", { class: "words", dir: "auto" }, content),
+      is_from_agent ? markdown(content) : h("p", { class: "words", dir: "auto" }, content),
     ),
   );
   return h("ul", { class: "mail", tabindex: "0", "aria-label": "Messages" }, items);
-}
-
-/** @param {Reminder[]} reminders */
-function reminderList(reminders) {
-  if (reminders.length === 0) return h("p", { class: "muted" }, "None. Ask for one in chat: “remind me to stretch at four”.");
-  const rows = reminders.map(({ content, next_at, repeats }) =>
-    h(
-      "li",
-      {},
-      h(
-        "div",
-        { dir: "auto" },
-        content,
-        h("p", { class: "note" }, next_at ? when(next_at) : "Due now", repeats && `, ${repeats}`),
-      ),
-    ),
-  );
-  return h("ul", { class: "rows" }, rows);
 }

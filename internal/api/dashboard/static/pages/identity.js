@@ -4,14 +4,15 @@ import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { capitalised, percent, spaced } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
-import { command, href } from "../lib/place.js";
+import { href } from "../lib/place.js";
 import { badge, card, empty, heading, notice, prose, when } from "../lib/widgets.js";
 
 /** @import { Agent } from "../lib/agent.js" */
 /** @import { Visit } from "../lib/place.js" */
 
 /**
- * @typedef {{ id: string, content: string, category: string, response: string | null, origin: string | null, confidence: number }} Belief
+ * @typedef {{ id: string, content: string, category: string, response: string | null, enforcement?: string | null,
+ *   origin: string | null, confidence: number }} Belief
  * @typedef {{ model: string, provider: string, decision: string, signature: string, reason: string, request: string,
  *   answered_at: string, is_former_agent: boolean }} Consent
  */
@@ -28,7 +29,7 @@ export async function identityPage({ signal }) {
   /** @type {{ agent: Agent, beliefs: Belief[], consents: Consent[] }} */
   const { agent, beliefs, consents } = await get("identity", {}, signal);
   if (!agent.is_configured && beliefs.length + consents.length === 0) {
-    const advice = `Run \`${command("init")}\` to choose a model and a character. The model is asked for its consent first.`;
+    const advice = "Run `hexis init` to choose a model and a character. The model is asked for its consent first.";
     return h("div", { class: "page" }, heading("Identity", null), empty("identity", "No agent lives here yet", advice));
   }
 
@@ -52,7 +53,7 @@ export async function identityPage({ signal }) {
         "div",
         {},
         categories.map((category) => card(titles.get(category) ?? capitalised(spaced(category)), list(category))),
-        categories.length === 0 && card("Who it is", none(`It has no character yet. Give it one with \`${command("init")}\`.`)),
+        categories.length === 0 && card("Who it is", none("It has no character yet. Give it one with `hexis init`.")),
       ),
       h(
         "div",
@@ -60,7 +61,7 @@ export async function identityPage({ signal }) {
         card("Boundaries", groups.has("boundary") ? list("boundary") : none("None is set. A character brings its own.")),
         card(
           "Consent",
-          consents.length > 0 ? consents.map(consentItem) : none(`No model has been asked. Ask with \`${command("consent")}\`.`),
+          consents.length > 0 ? consents.map(consentItem) : none("No model has been asked. Ask with `hexis consent`."),
         ),
       ),
     ),
@@ -68,11 +69,11 @@ export async function identityPage({ signal }) {
 }
 
 /** @param {Belief} belief */
-function beliefItem({ id, content, category, response, origin, confidence }) {
+function beliefItem({ id, content, category, response, enforcement, origin, confidence }) {
   const isGiven = origin === "character" || origin === "name";
   const remark =
     category === "boundary"
-      ? response && `Response: ${response}`
+      ? (enforcement ?? (response && `Response: ${response}`))
       : !isGiven && `${capitalised(origin ?? "learned")}, ${percent(confidence)} sure`;
   return h(
     "li",

@@ -2,19 +2,20 @@
 
 import { get } from "../lib/api.js";
 import { toastFailure } from "../lib/dialog.js";
-import { every, fill, h, set, svg } from "../lib/dom.js";
+import { fill, h, set, svg } from "../lib/dom.js";
 import { compact, counted } from "../lib/format.js";
-import { memoryItem } from "../lib/memory.js";
-import { href, place, record } from "../lib/place.js";
+import { poll } from "../lib/health.js";
+import { memoryList } from "../lib/memory.js";
+import { href, place, record, redraw } from "../lib/place.js";
 import { Stage } from "../lib/stage.js";
 import { empty, heading } from "../lib/widgets.js";
 
 /** @import { Card } from "../lib/memory.js" */
-/** @import { Visit } from "../lib/place.js" */
+/** @import { Kept, Visit } from "../lib/place.js" */
 /** @import { Thing } from "../lib/stage.js" */
 
 /**
- * @typedef {{ id: string, label: string, size: number, is_leaf: boolean }} Summary
+ * @typedef {{ id: string, label: string, size: number, is_leaf: boolean, is_estimate?: boolean }} Summary
  * @typedef {Summary & { trail: { id: string, label: string }[], children: Summary[], memories: Card[] }} Topic
  * @typedef {Thing & { summary: Summary, hue: number, line: SVGPathElement, parent?: Branch, children: Branch[] }} Branch
  */
@@ -26,12 +27,12 @@ const twigs = 4;
 const openingTopics = 22;
 
 /** @param {Visit} visit */
-export async function mapPage({ params, signal }) {
+export async function mapPage({ params, signal, kept }) {
   /** @type {(id?: string) => Promise<Topic | null>} */
   const fetchTopic = (id) => get("topic", { scope: place().scope, id }, signal);
   const root = await fetchTopic();
   if (!root) {
-    every(5, async () => (await fetchTopic()) && dispatchEvent(new PopStateEvent("popstate")), signal);
+    poll(5, async () => (await fetchTopic()) && redraw(), signal);
     const advice = "Topics form by themselves, moments after memories arrive. Add some, or pick another scope.";
     return h(
       "div",
@@ -40,26 +41,30 @@ export async function mapPage({ params, signal }) {
       empty("map", "No map yet", advice, h("a", { class: "button", href: href("memories") }, "Add a memory")),
     );
   }
-  const map = new MindMap(root, async (id) => /** @type {Topic} */ (await fetchTopic(id)));
-  await map.unfoldOpening();
+  const map = new MindMap(root, async (id) => /** @type {Topic} */ (await fetchTopic(id)), kept);
+  await (kept.chosen ? map.unfoldAgain(kept.chosen).catch(toastFailure) : map.unfoldOpening());
   const wanted = params.get("topic");
   if (wanted) await map.reveal(wanted).catch(toastFailure);
   return map.node;
 }
 
 class MindMap {
-  #stage = new Stage({ label: "The mind map", arrange: () => this.#chooseSides() });
   #pane = h("aside", { class: "pane", "aria-label": "The chosen topic" });
   #sides = [1];
   #fetchTopic;
   #root;
   #chosen;
+  #stage;
+  #kept;
 
   /**
    * @param {Topic} root
    * @param {(id: string) => Promise<Topic>} fetchTopic
+   * @param {Kept} kept
    */
-  constructor(root, fetchTopic) {
+  constructor(root, fetchTopic, kept) {
+    this.#stage = new Stage({ label: "The mind map", kept, arrange: () => this.#chooseSides() });
+    this.#kept = kept;
     this.#fetchTopic = fetchTopic;
     const { scope } = place();
     this.#root = this.#grow({ ...root, label: scope === "default" ? "Everything" : scope }, 0);
@@ -81,6 +86,14 @@ class MindMap {
     });
   }
 
+  /** @param {string[]} ids of the topics that were unfolded, each after its parent */
+  async unfoldAgain(ids) {
+    for (const id of ids) {
+      const branch = descend(this.#root).find(({ summary }) => summary.id === id);
+      if (branch?.parent) this.#unfold(branch, await this.#fetchTopic(id));
+    }
+  }
+
   /**
    * Unfolds the way to a topic, and chooses it.
    * @param {string} id
@@ -89,7 +102,8 @@ class MindMap {
     const { trail } = await this.#fetchTopic(id);
     for (const topic of await Promise.all(trail.map((step) => this.#fetchTopic(step.id)))) {
       this.#chosen = descend(this.#root).find((branch) => branch.summary.id === topic.id) ?? this.#chosen;
-      this.#unfold(this.#chosen, topic);
+      // One that the user had folded again stays so.
+      if (topic.id !== id || !this.#kept.chosen) this.#unfold(this.#chosen, topic);
       this.#describe(topic);
     }
   }
@@ -125,7 +139,7 @@ class MindMap {
         title: summary.label,
       },
       h("bdi", {}, summary.label),
-      h("small", {}, compact(summary.size)),
+      h("small", {}, (summary.is_estimate ? "≈ " : "") + compact(summary.size)),
     );
     const width = 1.25 + 5 * Math.sqrt(summary.size / (parent ? this.#root.summary.size : 1));
     const line = svg("path", { class: "bough", "data-hue": hue, "stroke-width": width });
@@ -171,12 +185,8 @@ class MindMap {
           topic.trail.slice(1, -1).map((step) => `${step.label} › `),
         ),
       h("h2", { dir: "auto" }, this.#chosen.summary.label),
-      h("p", { class: "muted" }, counted(topic.size, "memory", "memories") + sample),
-      h(
-        "div",
-        { class: "memory-list flush" },
-        topic.memories.map((memory) => memoryItem(memory)),
-      ),
+      h("p", { class: "muted" }, (topic.is_estimate ? "About " : "") + counted(topic.size, "memory", "memories") + sample),
+      memoryList(topic.memories, "flush"),
     ]).scrollTop = 0;
   }
 
@@ -194,6 +204,7 @@ class MindMap {
     const root = this.#root;
     layOut(root, this.#sides);
     const branches = descend(root);
+    this.#kept.chosen = branches.filter(({ children }) => children.length > 0).map(({ summary }) => summary.id);
     for (const branch of branches) branch.node.ariaCurrent = branch === this.#chosen ? "true" : null;
     this.#stage.move(branches, () => branches.forEach(drawBough));
     this.#stage.frame([this.#chosen, ...this.#chosen.children]);

@@ -2,12 +2,12 @@
 
 import { get, post } from "../lib/api.js";
 import { memoryDetail } from "../lib/detail.js";
-import { ask, toast } from "../lib/dialog.js";
 import { fill, h } from "../lib/dom.js";
+import { askToRemember } from "../lib/editing.js";
 import { calendarDay } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
-import { memoryItem, typeNames } from "../lib/memory.js";
-import { command, place, record } from "../lib/place.js";
+import { followScope, memoryItem, typeNames } from "../lib/memory.js";
+import { place, record } from "../lib/place.js";
 import { action, empty, failure, heading, notice, select } from "../lib/widgets.js";
 
 /** @import { Problem } from "../lib/api.js" */
@@ -16,11 +16,12 @@ import { action, empty, failure, heading, notice, select } from "../lib/widgets.
 /** @typedef {{ memories: Card[], next?: string | null, warnings?: Problem[] }} Found */
 
 const typingPause = 250;
+const weakScore = 0.25; // under this, a chat would not be shown a memory by default
 
 /** @param {Visit} visit */
-export async function memoriesPage({ params, signal }) {
-  const page = new MemoriesPage(params, signal);
-  await Promise.all([page.list(), page.show(params.get("id") ?? "")]);
+export async function memoriesPage(visit) {
+  const page = new MemoriesPage(visit);
+  await Promise.all([page.list(), page.show(visit.params.get("id") ?? "")]);
   return page.node;
 }
 
@@ -31,15 +32,17 @@ class MemoriesPage {
   #listing = new AbortController();
   #chosen = "";
   #signal;
+  #kept;
   #controls;
 
-  /**
-   * @param {URLSearchParams} params
-   * @param {AbortSignal} signal
-   */
-  constructor(params, signal) {
+  /** @param {Visit} visit */
+  constructor({ params, signal, kept }) {
     this.#signal = signal;
-    const list = () => this.list();
+    this.#kept = kept;
+    const list = () => {
+      kept.pages = 1;
+      this.list();
+    };
     let typing = 0;
     const oninput = () => {
       clearTimeout(typing);
@@ -51,6 +54,10 @@ class MemoriesPage {
       list();
     };
     const placeholder = "Ask in your own words";
+    /** @type {(id: string, param: string) => HTMLInputElement} */
+    const dayField = (id, param) =>
+      h("input", { id, type: "date", value: params.get(param), max: "9999-12-31", onchange: oninput });
+    const tick = (/** @type {string} */ id) => h("input", { id, type: "checkbox", checked: params.has(id), onchange: list });
     this.#controls = {
       query: h("input", {
         id: "query",
@@ -62,10 +69,24 @@ class MemoriesPage {
         oninput,
       }),
       type: select([["", "Every type"], ...Object.entries(typeNames)], params.get("type") ?? "", list, { "aria-label": "Type" }),
-      day: h("input", { id: "as-of", type: "date", value: params.get("as_of"), max: "9999-12-31", onchange: oninput }),
-      forgotten: h("input", { id: "forgotten", type: "checkbox", checked: params.has("forgotten"), onchange: list }),
+      since: dayField("since", "since"),
+      until: dayField("until", "until"),
+      day: dayField("as-of", "as_of"),
+      forgotten: tick("forgotten"),
     };
-    const { query, type, day, forgotten } = this.#controls;
+    const { query, type, since, until, day, forgotten } = this.#controls;
+    const dates = h(
+      "details",
+      { class: "dates", open: Boolean(since.value || until.value || day.value) },
+      h("summary", {}, "Dates"),
+      h(
+        "div",
+        { class: "filters" },
+        h("label", {}, "From", since),
+        h("label", {}, "To", until),
+        h("label", { title: "What was true at the end of that day" }, "As of", day),
+      ),
+    );
     this.#pane.addEventListener("keydown", (event) => event.key === "Escape" && this.#open(""));
 
     this.node = h(
@@ -76,7 +97,7 @@ class MemoriesPage {
         { class: "page" },
         heading("Memories", null, h("button", { onclick: () => this.#add() }, icon("plus"), "Remember")),
         h("form", { class: "search", role: "search", onsubmit }, icon("search"), query, h("kbd", {}, "/")),
-        h("div", { class: "filters" }, type, h("label", {}, "As of", day), h("label", {}, forgotten, "Forgotten")),
+        h("div", { class: "filters" }, type, h("label", {}, forgotten, "Forgotten"), dates),
         this.#summary,
         this.#results,
       ),
@@ -90,13 +111,14 @@ class MemoriesPage {
     this.#listing.abort();
     this.#listing = new AbortController();
     const signal = AbortSignal.any([this.#signal, this.#listing.signal]);
-    const { query, type, day, forgotten } = this.#controls;
+    const { query, type, since, until, day, forgotten } = this.#controls;
     // Recall passes over what is forgotten, so that can only be browsed.
     query.disabled = day.disabled = forgotten.checked;
     const text = forgotten.checked ? "" : query.value.trim();
     const asOf = forgotten.checked ? "" : day.value;
-    const filter = { scope: place().scope, type: type.value, as_of: asOf };
-    record({ q: text, type: type.value, as_of: day.value, forgotten: forgotten.checked ? "yes" : "" });
+    const narrowing = { type: type.value, since: since.value, until: until.value, as_of: asOf };
+    const filter = { scope: place().scope, ...narrowing };
+    record({ q: text, ...narrowing, as_of: day.value, forgotten: forgotten.checked && "yes" });
 
     /** @type {(after?: string) => Promise<Found>} */
     const fetchPage = async (after) => {
@@ -108,14 +130,19 @@ class MemoriesPage {
     this.#results.ariaBusy = "true";
     try {
       const found = await fetchPage();
-      const order = text ? "Best match first" : "Latest first";
+      for (let page = 1; found.next && page < (this.#kept.pages ?? 1); page++) {
+        const { memories, next } = await fetchPage(found.next);
+        Object.assign(found, { memories: [...found.memories, ...memories], next });
+      }
+      const isWeak = (found.memories[0]?.score ?? 1) < weakScore;
+      const order = isWeak ? "Nothing matches well. The nearest first" : text ? "Best match first" : "Latest first";
       this.#summary.textContent =
         found.memories.length === 0 ? "" : order + (asOf && `, as things stood on ${calendarDay(asOf)}`);
       fill(this.#results, [
         found.warnings?.map((warning) => notice(warning)),
         found.memories.length > 0
           ? h("div", { class: "memory-list" }, this.#items(found, fetchPage))
-          : this.#nothing(Boolean(text || type.value || asOf)),
+          : this.#nothing(Boolean(text) || Object.values(narrowing).some(Boolean)),
       ]);
     } catch (error) {
       if (signal.aborted) return;
@@ -142,6 +169,7 @@ class MemoriesPage {
     if (!next) return items;
     const more = action("Show more", async () => {
       const further = this.#items(await fetchPage(next), fetchPage);
+      this.#kept.pages = (this.#kept.pages ?? 1) + 1;
       more.replaceWith(...further);
       further[0]?.focus();
     });
@@ -150,15 +178,18 @@ class MemoriesPage {
 
   /** @param {boolean} isFiltered */
   #nothing(isFiltered) {
-    if (this.#controls.forgotten.checked)
-      return empty("memories", "Nothing is forgotten", "What you forget waits here, and can be restored.");
+    if (this.#controls.forgotten.checked) {
+      return isFiltered
+        ? empty("search", "Nothing forgotten matches", "Clear the type or the dates to see all that is forgotten.")
+        : empty("memories", "Nothing is forgotten", "What you forget waits here, and can be restored.");
+    }
     if (isFiltered)
-      return empty("search", "Nothing matches", "Try other words, clear the date or the type, or pick another scope.");
+      return empty("search", "Nothing matches", "Try other words, clear the dates or the type, or pick another scope.");
     const add = h("button", { class: "primary", onclick: () => this.#add() }, "Add the first memory");
     return empty(
       "memories",
       "Nothing remembered yet",
-      `Write one down, pick another scope, or bring in your notes with \`${command("ingest FOLDER")}\`.`,
+      "Write one down, pick another scope, or bring in your notes with `hexis ingest FOLDER`.",
       add,
     );
   }
@@ -173,16 +204,20 @@ class MemoriesPage {
       open: (/** @type {string} */ other) => this.#open(other),
       changed: (/** @type {string} */ now) => this.#changed(now),
     };
+    const detail = (/** @type {Memory} */ memory) => {
+      if (this.#chosen === id) followScope(memory, this.#signal);
+      return memoryDetail(memory, host);
+    };
+    const trouble = (/** @type {unknown} */ error) => [
+      failure(error, () => this.show(id)),
+      h("button", { class: "quiet", onclick: () => this.#open("") }, "Back to the list"),
+    ];
     const content =
       id &&
-      (await get(`memories/${encodeURIComponent(id)}`, {}, this.#signal).then(
-        (memory) => memoryDetail(/** @type {Memory} */ (memory), host),
-        (error) => [
-          failure(error, () => this.show(id)),
-          h("button", { class: "quiet", onclick: () => this.#open("") }, "Back to the list"),
-        ],
-      ));
-    if (this.#chosen !== id) return;
+      (await get(`memories/${encodeURIComponent(id)}`, {}, this.#signal)
+        .then(detail)
+        .catch(trouble));
+    if (this.#chosen !== id || this.#signal.aborted) return;
     this.node.classList.toggle("open", id !== "");
     fill(this.#pane, [content]).scrollTop = 0;
     for (const item of this.#results.querySelectorAll("a")) item.ariaCurrent = item.dataset.id === id ? "true" : null;
@@ -206,14 +241,7 @@ class MemoriesPage {
   }
 
   #add() {
-    const content = h("textarea", { name: "content", required: true, rows: 4, dir: "auto" });
-    const confirm = async () => {
-      /** @type {string} */
-      const id = await post("memories", { content: content.value, scope: place().scope });
-      toast("Remembered.");
-      this.#changed(id);
-    };
-    ask({ title: "Remember something", verb: "Remember", confirm }, h("label", {}, "A fact, in a sentence or two", content));
+    askToRemember((id) => this.#changed(id));
   }
 }
 

@@ -1,15 +1,16 @@
 // The overview: what the brain holds, how the agent is, and whether everything works.
 
 import { energyTile, moodTile, tile } from "../lib/agent.js";
-import { get, health, post } from "../lib/api.js";
-import { every, h, slot } from "../lib/dom.js";
+import { get, post } from "../lib/api.js";
+import { h, slot } from "../lib/dom.js";
 import { calendarDay, capitalised, compact, counted, duration, spaced } from "../lib/format.js";
-import { memoryItem, typeNames } from "../lib/memory.js";
-import { command, href, place } from "../lib/place.js";
+import { poll, watchHealth } from "../lib/health.js";
+import { memoryList, typeNames } from "../lib/memory.js";
+import { href, place } from "../lib/place.js";
 import { action, badge, card, empty, heading, prose } from "../lib/widgets.js";
 
 /** @import { Agent, Pulse } from "../lib/agent.js" */
-/** @import { Health, Part } from "../lib/api.js" */
+/** @import { Health, Part } from "../lib/health.js" */
 /** @import { Card } from "../lib/memory.js" */
 /** @import { Visit } from "../lib/place.js" */
 
@@ -38,20 +39,22 @@ export async function overviewPage({ signal }) {
   const [tokens, latest, parts] = [slot(tokenChart), slot(latestList), slot(healthList)];
   const jobs = slot((/** @type {Jobs[]} */ backlog) => backlogList(backlog, refresh));
 
+  /** @type {{ health?: Health, agent?: Agent }} */
+  const state = {};
+  watchHealth((health) => parts.show(Object.assign(state, { health })), signal);
+
   async function refresh() {
-    const [overview, { report }] = await Promise.all([
-      /** @type {Promise<Overview>} */ (get("overview", { scope: place().scope }, signal)),
-      health(),
-    ]);
+    /** @type {Overview} */
+    const overview = await get("overview", { scope: place().scope }, signal);
     title.show({ agent: overview.agent, waiting: overview.pulse.waiting_messages });
     tiles.show(overview);
     tokens.show(overview.tokens);
     latest.show(overview.latest);
     jobs.show(overview.backlog);
-    parts.show({ report, agent: overview.agent });
+    parts.show(Object.assign(state, { agent: overview.agent }));
   }
   await refresh();
-  every(10, refresh, signal);
+  poll(10, refresh, signal);
 
   return h(
     "div",
@@ -71,7 +74,7 @@ export async function overviewPage({ signal }) {
 function greeting({ agent, waiting }) {
   const lead = agent.is_configured
     ? `What ${agent.name} remembers, and how it is doing.`
-    : prose(`Memory works as it is. To give it an agent that chats and acts, run \`${command("init")}\`.`);
+    : prose("Memory works as it is. To give it an agent that chats and acts, run `hexis init`.");
   return heading(
     "Overview",
     lead,
@@ -114,12 +117,7 @@ function backlogTile(backlog) {
 
 /** @param {Card[]} memories */
 function latestList(memories) {
-  if (memories.length > 0)
-    return h(
-      "div",
-      { class: "memory-list flush" },
-      memories.map((memory) => memoryItem(memory)),
-    );
+  if (memories.length > 0) return memoryList(memories, "flush");
   const add = h("a", { class: "button", href: href("memories") }, "Add a memory");
   return empty(
     "memories",
@@ -166,12 +164,15 @@ function tokenChart(days) {
   ];
 }
 
-/** @param {{ report?: Health, agent: Agent }} state */
-function healthList({ report, agent }) {
+/** @param {{ health?: Health, agent?: Agent }} state */
+function healthList({ health, agent }) {
+  if (!health || !agent) return h("p", { class: "muted" }, "Checking…");
+  const { report, isDown } = health;
+  const unknown = { state: "unknown" };
   /** @type {(name: string, part: Part | undefined, note: string | null | undefined) => HTMLElement | undefined} */
   const row = (name, part, note) => {
     if (!part) return undefined;
-    const tone = { ready: "good", connected: "good", off: "" }[part.state] ?? "warning";
+    const tone = { ready: "good", connected: "good", off: "", unknown: "", down: "error" }[part.state] ?? "warning";
     return h(
       "li",
       {},
@@ -182,11 +183,11 @@ function healthList({ report, agent }) {
   const model = agent.model ? { state: agent.obstacle ? "blocked" : "ready", error: agent.obstacle?.message } : { state: "off" };
   return h(
     "ul",
-    { class: "rows" },
+    { class: "rows health" },
     row("hexisd", { state: report ? "ready" : "down" }, report && `Version ${report.version}`),
-    row("Postgres", report?.database, "Holds every memory"),
-    row("Embeddings", report?.embedder, report?.embedder?.model),
-    row("Language model", model, agent.model ?? "None chosen"),
+    row("Postgres", report?.database ?? unknown, "Holds every memory"),
+    row("Embeddings", isDown ? unknown : report?.embedder, report?.embedder?.model),
+    row("Language model", isDown ? unknown : model, agent.model ?? "None chosen"),
     row(
       "RabbitMQ",
       report?.broker,
