@@ -21,6 +21,14 @@ func TestDatesInQueries(t *testing.T) {
 		"25/07/2022": "2022-07-25 2022-07-26", "7/25/2022": "2022-07-25 2022-07-26", "2022/07/25": "2022-07-25 2022-07-26",
 		"03/04/2022": "2022-01-01 2023-01-01", "this Friday": "2024-03-15 2024-03-16", "this Monday": "2024-03-11 2024-03-12",
 		"next Wednesday": "2024-03-20 2024-03-21", "twice a day until 3 days ago": "2024-03-10 2024-03-11",
+		"Was war letzte Woche?": "2024-03-04 2024-03-11", "la semana pasada": "2024-03-04 2024-03-11", "le mois dernier": "2024-02-01 2024-03-01",
+		"в прошлом году": "2023-01-01 2024-01-01", "上个月我买了什么": "2024-02-01 2024-03-01", "지난주에 뭐 했어?": "2024-03-04 2024-03-11",
+		"vor drei Tagen": "2024-03-10 2024-03-11", "il y a 3 jours": "2024-03-10 2024-03-11", "3日前に": "2024-03-10 2024-03-11",
+		"قبل ٣ أيام": "2024-03-10 2024-03-11", "2 tahun lalu": "2022-01-01 2023-01-01", "avant-hier": "2024-03-11 2024-03-12",
+		"am 8. Mai 2023": "2023-05-08 2023-05-09", "el 8 de mayo de 2023": "2023-05-08 2023-05-09", "2023年5月8日": "2023-05-08 2023-05-09",
+		"em fevereiro": "2024-02-01 2024-03-01", "lunedì scorso": "2024-03-11 2024-03-12", "เดือนที่แล้ว": "2024-02-01 2024-03-01",
+		"heute Morgen": "2024-03-13 2024-03-14", "¿Qué hago mañana?": "2024-03-14 2024-03-15", "٢٠٢٣-٠٥-٠٨": "2023-05-08 2023-05-09",
+		"Wer wohnt hier?": "", "¿Qué bebo por la mañana?": "", "目前天气": "", "jeden Montag": "", "non ho mai fumato": "", "a Mars bar": "",
 		"may I march?": "", "twice a day": "", "port 20233": "", "may 00": "", "every Friday": "", "31 February 2020": "",
 	} {
 		assert.Equal(t, want, s.text(`SELECT concat_ws(' ', lower(span)::date, upper(span)::date) FROM hexis.named_time($1, hexis.make_filter('{default}'))`, query), query)
@@ -33,6 +41,7 @@ func TestAMemoryIsDatedByWhatItTellsOf(t *testing.T) {
 		"I ran a marathon yesterday": "Tue 2024-03-12", "I ran a marathon two weeks ago": "Wed 2024-02-28", "I ran on Saturday": "Sat 2024-03-09",
 		"I will run on Saturday": "Sat 2024-03-16", "I ran last month": "2024-02", "I ran last week": "2024-03-04 to 2024-03-10",
 		"I ran in 2019": "2019", "I will run on 2 January": "Thu 2025-01-02", "I ran today": "", "I run every Saturday": "",
+		"Gestern war ich im Kino": "Tue 2024-03-12", "我去年搬家了": "2023", "Je cours le samedi": "", "我昨天跑了吗？": "",
 		"I ran it in two weeks": "", "I run a 2012 Fiesta": "", "Did I run yesterday?": "",
 	}
 	for text := range told {
@@ -51,6 +60,19 @@ func TestAMemoryIsDatedByWhatItTellsOf(t *testing.T) {
 	assert.Equal(t, `"UTC"`, s.text(`SELECT get_scope_config('other', 'user.time_zone')::text`))
 	s.fails(db.ErrInvalid, "not a time zone", `SELECT set_scope_config('a', 'user.time_zone', '"Tokyo"')`)
 	s.fails(db.ErrInvalid, "the whole brain", `SELECT set_scope_config('a', 'embedding.model', '"other"')`)
+}
+
+func TestYesterdayInOtherLanguages(t *testing.T) {
+	_, s := newBrain(t)
+	s.exec(`SELECT hexis.set_clock('2024-03-13 12:00Z');
+		SELECT remember('Note ' || day, 'episodic', p_occurred_at => make_timestamptz(2024, 3, day, 9, 0, 0, 'UTC')) FROM generate_series(9, 13) AS day`)
+	for _, query := range []string{
+		"Was habe ich gestern gemacht?", "¿Qué pasó ayer?", "Qu'ai-je fait hier ?", "Cosa ho fatto ieri?", "O que fiz ontem?", "Co robiłem wczoraj?",
+		"Dün ne yaptım?", "Что было вчера?", "ماذا فعلت أمس؟", "मैंने कल क्या किया?", "昨天发生了什么？", "昨日は何をしましたか？", "어제 뭐 했어?",
+		"เมื่อวานฉันทำอะไร", "Hôm qua tôi đã làm gì?",
+	} {
+		assert.Equal(t, []string{"Note 12"}, s.texts(`SELECT content FROM recall($1, 1) WHERE score > 0.9`, query), query)
+	}
 }
 
 func TestRecallByTime(t *testing.T) {

@@ -65,6 +65,7 @@ type Pass struct {
 	Labels        int  `json:"labels"`
 	Expired       int  `json:"expired"`
 	Promoted      int  `json:"promoted"`
+	Reindexed     int  `json:"reindexed"`
 	CachePruned   int  `json:"cache_pruned"`
 	JobsPruned    int  `json:"jobs_pruned"`
 	More          bool `json:"more"` // another pass would find work

@@ -17,7 +17,7 @@ INSERT INTO hexis.stale_terms (memory_key, scope, language)
 SELECT key, scope, (SELECT coalesce(value, default_value) #>> '{}' FROM hexis.settings WHERE key = 'search.language') FROM hexis.memories;
 CREATE INDEX stale_terms_of_scope ON hexis.stale_terms (scope, language, memory_key);
 
--- Filled by db/functions/recall/302_function_words.sql.
+-- Filled by db/functions/statements/242_function_words.sql.
 CREATE TABLE hexis.function_words (
     word     text COLLATE "C",
     language text COLLATE "C",

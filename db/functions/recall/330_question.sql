@@ -51,7 +51,8 @@ DECLARE
         tomorrow, night, morn, earli, late, mid, end, first, back, fortnight, coupl, one, two, three, four, five, six, seven, eight, nine, ten,
         eleven, twelv, monday, tuesday, wednesday, thursday, friday, saturday, sunday, januari, februari, march, april, may, june, juli,
         august, septemb, octob, novemb, decemb, jan, feb, mar, apr, jun, jul, aug, sep, sept, oct, nov, dec}';
-    v_text   text := hexis.date_text(p_query);
+    v_other  record := hexis.translate_times(p_query, p_is_query => true);
+    v_text   text := hexis.date_text(p_query, v_other.english);
     v_zone   text;
     v_today  date;
     v_local  tsrange;
@@ -62,9 +63,13 @@ BEGIN
     END IF;
     v_zone := hexis.time_zone(hexis.leading_scope(p_filter.scopes));
     v_today := coalesce(p_filter.as_of, p_filter.now) AT TIME ZONE v_zone;
-    v_is_all := NOT EXISTS (
-        SELECT FROM hexis.terms(regexp_replace(v_text, c_latest, ''), 'english_stem')
-        WHERE term <> ALL (c_filler) AND term NOT BETWEEN '0' AND ':');
+    IF v_other.english IS NOT NULL THEN
+        v_is_all := hexis.name_no_subject(v_other.rest);
+    ELSE
+        v_is_all := NOT EXISTS (
+            SELECT FROM hexis.terms(regexp_replace(v_text, c_latest, ''), 'english_stem')
+            WHERE term <> ALL (c_filler) AND term NOT BETWEEN '0' AND ':');
+    END IF;
 
     v_local := coalesce(hexis.numeric_date(v_text, v_today), hexis.written_date(v_text, v_today));
     fade_days := CASE WHEN v_local IS NULL THEN 0.1 WHEN v_is_all THEN 1 ELSE 4 END;

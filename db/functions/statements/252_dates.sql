@@ -1,14 +1,17 @@
 -- The days that a text names: "on 8 May 2023", "in March", "last week", "3 days ago". Both queries (recall/330_question.sql)
--- and memories (253_happened.sql) are read with these. English words and numeric dates are understood. A date such as
--- 03/04/2024 is ambiguous, and counts as its year.
+-- and memories (253_happened.sql) are read with these. They read English and numeric dates, and 251_time_words.sql puts other
+-- languages into English. A date such as 03/04/2024 is ambiguous, and counts as its year.
 
--- A text in the form that the functions below take, or NULL if one cheap test shows that it names no time.
-CREATE OR REPLACE FUNCTION hexis.date_text(p_text text) RETURNS text
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT CASE WHEN lower(left(p_text, 2000) COLLATE "C") ~
-                     '\d\d|day|night|week|month|year|tomorrow|this |last|latest|previous|recent| off|\m(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)'
-                THEN regexp_replace(lower(left(p_text, 2000) COLLATE "C"), '\s+', ' ', 'g') END
-$$;
+-- A text in the form that the functions below take, or NULL if one cheap test shows that it names no time. p_english is
+-- what hexis.translate_times made of it.
+CREATE OR REPLACE FUNCTION hexis.date_text(p_text text, p_english text) RETURNS text
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    v_text text COLLATE "C" := coalesce(p_english || ', ', '') || lower(hexis.unify(left(p_text, 2000)) COLLATE "C");
+BEGIN
+    RETURN CASE WHEN v_text ~ '\d\d|day|night|week|month|year|tomorrow|this |last|latest|previous|recent| off|\m(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)'
+                THEN regexp_replace(v_text, '\s+', ' ', 'g') END;
+END $$;
 
 CREATE OR REPLACE FUNCTION hexis.in_zone(p_days tsrange, p_zone text) RETURNS tstzrange
 LANGUAGE sql IMMUTABLE AS $$

@@ -12,8 +12,9 @@ DECLARE
     v_found    tsrange;
 BEGIN
     FOREACH v_sentence IN ARRAY p_sentences LOOP
-        v_text := hexis.date_text(v_sentence.text);
-        CONTINUE WHEN v_text IS NULL OR v_sentence.is_request;
+        CONTINUE WHEN v_sentence.is_request OR right(rtrim(v_sentence.text), 1) IN ('？', '؟');
+        v_text := hexis.date_text(v_sentence.text, (hexis.translate_times(v_sentence.text, p_is_query => false)).english);
+        CONTINUE WHEN v_text IS NULL;
         v_zone := hexis.time_zone(p_memory.scope);
         v_said_on := p_memory.occurred_at AT TIME ZONE v_zone;
         v_days := hexis.told_days(v_text, v_said_on, 'tense:future' = ANY (v_sentence.tags) AND NOT v_sentence.words && '{was, were, had, did, went}');

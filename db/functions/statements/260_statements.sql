@@ -186,6 +186,8 @@ BEGIN
                 v_read.passage_length := v_passage.length;
             END IF;
         END LOOP;
+    ELSIF p_use_rules AND (hexis.translate_times(p_memory.content, p_is_query => false)).english IS NOT NULL THEN
+        v_read.happened := hexis.happened(ARRAY(SELECT s FROM hexis.sentences(p_memory.content) AS s), p_memory);
     END IF;
     v_read.subject := coalesce(v_read.subject, v_speaker);
     v_read.people := ARRAY(SELECT DISTINCT unnest(v_read.people || v_read.subject));

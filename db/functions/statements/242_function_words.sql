@@ -1,4 +1,4 @@
--- The function words of many languages: articles, pronouns, prepositions, auxiliaries and question words. 305_query_terms.sql
+-- The function words of many languages: articles, pronouns, prepositions, auxiliaries and question words. recall/305_query_terms.sql
 -- takes them out of queries. They are never applied to the index, so a list can change with no memory being indexed again.
 
 DELETE FROM hexis.function_words;
