@@ -50,6 +50,7 @@ type bench struct {
 	loaded *corpus
 
 	repository string
+	speakers   map[string]speaker // by language
 }
 
 func main() {
@@ -62,7 +63,7 @@ func main() {
 func run() (err error) {
 	b := &bench{brains: map[string]*brain{}}
 	path := flag.String("data", "", "data sets in LoCoMo's published format, with commas between; a folder of lives; or a git repository")
-	chosen := flag.String("suites", "quality", "what to measure, with commas between: "+namesOf(suites))
+	chosen := flag.String("suites", "quality", "what to measure, with commas between: "+namesOf(suites)+"; or languages, alone")
 	flag.StringVar(&b.keep, "keep", "", "keep the loaded brains under this name, and reuse them if they are there")
 	flag.StringVar(&b.plot, "plot", "", "also draw the quality figures, in this SVG file")
 	flag.Parse()
@@ -73,6 +74,9 @@ func run() (err error) {
 	} else if info, statErr := os.Stat(*path); statErr == nil && info.IsDir() {
 		offered = lifeSuites
 		b.lives, err = readLives(*path)
+	} else if *chosen == "languages" {
+		offered = languageSuites
+		b.speakers, err = readSpeakers(*path)
 	} else {
 		b.data, err = readDataSets(strings.Split(*path, ","))
 	}

@@ -77,6 +77,7 @@ func TestInitInATerminal(t *testing.T) {
 	term.Answer("Model [scripted-other]: ", "")
 	term.Answer("In tokens [4096]: ", "8192")
 	term.Answer("Back this brain up every day", "")
+	term.Answer("Languages of your memories", "")
 	term.Expect("Wren is ready, on scripted-other.")
 	require.Zero(t, term.Wait())
 
@@ -162,6 +163,7 @@ func TestInitCanBeInterrupted(t *testing.T) {
 	term.Answer("Keep Hexis's character?", "y")
 	term.Answer("What now", "3")
 	term.Answer("Back this brain up every day", "n")
+	term.Answer("Languages of your memories", "english")
 	term.Expect("Memory works without one.")
 	require.Zero(t, term.Wait())
 	assert.Contains(t, s.MustRun("config", "get", "backup.daily").Stdout, "false")

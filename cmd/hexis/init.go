@@ -15,7 +15,7 @@ import (
 
 func initCommand(a *app) *cobra.Command {
 	w := new(wizard.Wizard)
-	var daily bool
+	var daily, multilingual bool
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Choose a language model, give the agent a character, and ask for its consent",
@@ -31,6 +31,9 @@ func initCommand(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("daily-backup") {
 				w.DailyBackup = &daily
+			}
+			if cmd.Flags().Changed("multilingual") {
+				w.Multilingual = &multilingual
 			}
 			err := a.runWizard(cmd.Context(), w)
 			if errors.Is(err, context.Canceled) {
@@ -56,6 +59,7 @@ func initCommand(a *app) *cobra.Command {
 	flags.StringVar(&w.UserName, "user-name", "", "what the agent calls you")
 	flags.StringVar(&w.TimeZone, "time-zone", "", "yours, such as Europe/Lisbon (default: this machine's)")
 	flags.BoolVar(&daily, "daily-backup", false, "back the brain up every day; --daily-backup=false stops that (default: ask, or leave it as it is)")
+	flags.BoolVar(&multilingual, "multilingual", false, "move an English embedding model to one for 50 languages (default: ask, or leave it as it is)")
 	flags.BoolVar(&w.Inherit, "inherit", false, "after an agent has ended, begin a new one that has its memories")
 	cmd.MarkFlagsMutuallyExclusive("key-env", "key-stdin")
 	return cmd

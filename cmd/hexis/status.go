@@ -26,6 +26,7 @@ type status struct {
 	Scopes      int                    `json:"scopes"`
 	Embedding   memory.EmbeddingStatus `json:"embedding"`
 	Embedder    stack.Embedder         `json:"embedder"`
+	Languages   memory.Languages       `json:"languages"`
 	DaemonError string                 `json:"daemon_error,omitempty"`
 	Problems    []string               `json:"problems,omitempty"` // a full disk, and stalled brains
 	Backlog     []waitingJobs          `json:"backlog"`
@@ -82,6 +83,9 @@ func (a *app) readStatus(ctx context.Context, client *memory.Client) (found stat
 	if found.Embedding, err = client.EmbeddingStatus(ctx); err != nil {
 		return found, err
 	}
+	if found.Languages, err = client.CheckLanguages(ctx); err != nil {
+		return found, err
+	}
 	if found.Heartbeat, err = a.heartbeat().State(ctx); err != nil {
 		return found, err
 	}
@@ -110,6 +114,9 @@ func (a *app) printStatus(found status) {
 		rows = append(rows, []string{"Problem", problem + ". See `" + a.command("doctor") + "`."})
 	}
 	rows = append(rows, describeEmbedding(found.Embedding, found.Embedder)...)
+	if problem := found.Languages.Problem(); problem != "" {
+		rows = append(rows, []string{"Languages", problem + ". Run `" + a.command("embedding use "+memory.MultilingualModel) + "`."})
+	}
 	if found.Endpoints.ReplicaURL != "" {
 		rows = append(rows, []string{"Replica", found.Endpoints.ReplicaURL})
 	}

@@ -65,7 +65,7 @@ var topics = []struct{ title, guide, patterns string }{
 	{"Goals and reminders", "heartbeat.md", "create_goal *_goal* goals goal_* create_reminder *reminder*"},
 	{"The heartbeat", "heartbeat.md", "run_heartbeat *heartbeat* drives energy_ledger"},
 	{"Messages and channels", "heartbeat.md#messages", "receive_message take_messages inbox outbox register_channel due_messages mark_delivered fail_delivery *channel*"},
-	{"Embeddings", "embeddings.md", "*embedding* text_to_embed"},
+	{"Embeddings", "embeddings.md", "*embedding* text_to_embed check_languages"},
 	{"Export and import", "export.md", "export_lines import_lines"},
 	{"Settings and jobs", "workers.md", "*_config config retry_* job* external_driver_calls"},
 }

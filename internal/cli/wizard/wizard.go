@@ -29,9 +29,10 @@ type Wizard struct {
 	ModelFlags
 	IdentityFlags
 
-	Purpose     consent.Purpose
-	Inherit     bool
-	DailyBackup *bool // nil to ask
+	Purpose      consent.Purpose
+	Inherit      bool
+	DailyBackup  *bool // nil to ask
+	Multilingual *bool // nil to ask
 
 	Hexisd *apiclient.Client
 	Brain  db.Querier
@@ -51,6 +52,9 @@ func (w *Wizard) Run(ctx context.Context, kind home.Kind) (after setup.State, gi
 	}
 	if err == nil {
 		err = w.settleBackups(ctx, kind)
+	}
+	if err == nil {
+		err = w.settleLanguages(ctx)
 	}
 	if err == nil {
 		after, err = w.readSetup(ctx)

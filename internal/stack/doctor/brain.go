@@ -12,6 +12,7 @@ import (
 	"hexis/db"
 	"hexis/internal/backup"
 	"hexis/internal/home"
+	"hexis/memory"
 	"hexis/worker"
 )
 
@@ -70,6 +71,7 @@ func (e *examination) checkBrain(ctx context.Context, name string, modelReady bo
 	if modelReady && installed["http"] != "" {
 		e.checkEmbedding(ctx, pool)
 	}
+	e.checkLanguages(ctx, pool, name)
 	e.checkGrants(ctx, pool)
 	e.checkTools(ctx, pool)
 	e.checkJobs(ctx, pool)
@@ -178,6 +180,19 @@ func (e *examination) checkEmbedding(ctx context.Context, q db.Querier) {
 		return
 	}
 	e.add("embedding", OK, fmt.Sprintf("SQL gets vectors of %d dimensions", dimensions), "")
+}
+
+func (e *examination) checkLanguages(ctx context.Context, q db.Querier, brain string) {
+	found, err := memory.New(q).CheckLanguages(ctx)
+	if err != nil {
+		e.failure("languages", err, "")
+	} else if problem := found.Problem(); problem != "" {
+		command := "hexis embedding use " + memory.MultilingualModel
+		if brain != "" {
+			command += " --brain " + brain
+		}
+		e.add("languages", Warning, problem, "Run `"+command+"`. Until then, little is found by meaning in them.")
+	}
 }
 
 func (e *examination) checkJobs(ctx context.Context, q db.Querier) {
