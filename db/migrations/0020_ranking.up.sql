@@ -74,3 +74,24 @@ BEGIN
     FROM crowded AS c
     WHERE (v.memory_key, v.space_id, v.window_index) = (c.memory_key, v_space, c.window_index);
 END $$;
+
+-- A private function whose arguments have a type from `public`, such as halfvec, can now change its result too.
+CREATE OR REPLACE FUNCTION hexis.begin_function_set(p_drop_private boolean) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    v_routine record;
+BEGIN
+    PERFORM set_config('hexis.routines_before', (
+        SELECT coalesce(array_agg(identity), '{}')::text FROM hexis.catalog_routines WHERE schema = 'public'
+    ), true);
+
+    FOR v_routine IN
+        SELECT * FROM hexis.routines WHERE p_drop_private AND identity !~ '(^| on )public\.' ORDER BY kind DESC
+    LOOP
+        BEGIN
+            EXECUTE format('DROP %s IF EXISTS %s', v_routine.kind, v_routine.identity);
+        EXCEPTION WHEN dependent_objects_still_exist THEN
+            NULL;  -- A public view needs it, so it can only be replaced in place.
+        END;
+    END LOOP;
+END $$;
