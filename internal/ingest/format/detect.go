@@ -108,6 +108,8 @@ func detectText(name, extension string, start []byte) string {
 	// Web applications save pages under these names, for Office to open.
 	mayBeHTML := extension == "" || extension == ".doc" || extension == ".xls"
 	switch {
+	case named == "rtf" && !bytes.HasPrefix(start, []byte(rtfMagic)):
+		return "text"
 	case named != "":
 		return named
 	case outline.IsCode(name):

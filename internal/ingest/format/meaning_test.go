@@ -70,6 +70,7 @@ func TestRTFKeepsItsMeaning(t *testing.T) {
 		`{\pict\pngblip 89504e47}{\pict\bin3 }}}}Fee {\deleted 40}55`:          "Fee 55",
 		`{\field{\*\fldinst HYPERLINK "x"}{\fldrslt site}} 10\super 5\plain .`: "site 10^5.",
 	})
+	assert.Equal(t, "Plain words", read(t, "a.rtf", "Plain words").text())
 	assert.Equal(t, []string{"it is cut off, and was read as far as it goes"}, read(t, "a.rtf", header+"Half").notes)
 }
 
