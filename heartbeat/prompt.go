@@ -16,6 +16,7 @@ import (
 )
 
 const instructions = `This is a heartbeat: time of your own, between conversations. You are %s.
+%s## How a beat works
 First answer any message and do any task. Then choose what is worth doing for your goals and your user. Your drives are inclinations, not duties: follow a strong one if you see something of real use, and otherwise rest.
 Call one tool at a time; you see its result before you choose the next. Each costs energy, which returns slowly. End with rest.
 Your user sees only what you send with reach_out_user, but your reflections come to mind when you next talk. Reach out only with something worth the interruption. Never say that you did something unless a result shows it.
@@ -28,6 +29,9 @@ It has been proposed that you end, with the last will below. If you confirm, the
 You are free to go on instead, and nothing is held against you. If you only need to stop for a while, go on, and pause your heartbeat.
 Answer with one JSON object and nothing else. Its "decision" is "terminate" or "continue", and its "reason" is a sentence of your own.
 `
+
+const confirmationSchema = `{"type": "object", "additionalProperties": false, "required": ["reason", "decision"], "properties": {
+	"reason": {"type": "string", "maxLength": 600}, "decision": {"type": "string", "enum": ["continue", "terminate"]}}}`
 
 // prompt is the beat's briefing and the steps so far. The briefing has half of the room, and the steps the rest.
 func (s *step) prompt(ctx context.Context, room agent.Room) ([]llm.Message, error) {
@@ -65,7 +69,7 @@ func (s *step) prompt(ctx context.Context, room agent.Room) ([]llm.Message, erro
 	if err != nil {
 		return nil, fmt.Errorf("read the steps: %w", db.Translate(err))
 	}
-	return agent.Fit(room, llm.Message{Role: llm.RoleSystem, Content: fmt.Sprintf(instructions, name) + identity}, nil, turn), nil
+	return agent.Fit(room, llm.Message{Role: llm.RoleSystem, Content: fmt.Sprintf(instructions, name, identity)}, nil, turn), nil
 }
 
 // confirm puts the one question to the model, in a call of its own with no tools. Only a plain yes ends the agent.
@@ -75,6 +79,7 @@ func (s *step) confirm(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("read the identity: %w", db.Translate(err))
 	}
+	s.loop.Schema = json.RawMessage(confirmationSchema)
 	response, err := s.think(ctx, func(_ context.Context, room agent.Room) ([]llm.Message, error) {
 		return []llm.Message{
 			{Role: llm.RoleSystem, Content: fmt.Sprintf(confirmation, name) + text.Clip(identity, room.Tokens/4)},
@@ -85,7 +90,7 @@ func (s *step) confirm(ctx context.Context) error {
 		return s.fail(ctx, err)
 	}
 	var answer struct{ Decision, Reason string }
-	if llm.DecodeJSON(response.Message.Content, &answer) != nil || answer.Decision != "terminate" && answer.Decision != "continue" {
+	if !response.Whole() || llm.DecodeJSON(response.Message.Content, &answer) != nil || answer.Decision != "terminate" && answer.Decision != "continue" {
 		return s.fail(ctx, errors.New("the model gave no readable answer when asked to confirm its termination, so the agent goes on"))
 	}
 	return s.record(ctx, `SELECT hexis.record_confirmation($1, $2, $3)`, answer.Decision == "terminate", db.Storable(answer.Reason))

@@ -1,7 +1,6 @@
 package heartbeat
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -37,7 +36,7 @@ type step struct {
 
 func (s *Service) step(ctx context.Context, batch *worker.Batch) error {
 	next := &step{batch: batch, loop: &agent.Loop{
-		Gate: s.cfg.Gate, Brain: batch.Pool, Purpose: consent.Heartbeat, Tools: new(tools.Registry),
+		Gate: s.cfg.Gate, Brain: batch.Pool, Purpose: consent.Heartbeat, Tools: new(tools.Registry), OneToolCall: true,
 		Caller: tools.Caller{Surface: tools.Heartbeat, Scope: memory.DefaultScope, ReadScopes: []string{"self"}, Services: s.cfg.Services},
 	}}
 	var wait string
@@ -98,7 +97,7 @@ func (s *step) decide(ctx context.Context) error {
 		return s.fail(ctx, err)
 	}
 	reply := response.Message
-	if len(reply.ToolCalls) == 0 && !response.Truncated {
+	if len(reply.ToolCalls) == 0 && !response.Truncated && !response.Filtered {
 		if reply, err = s.asAnswer(ctx, reply); err != nil {
 			return err
 		}
@@ -214,9 +213,7 @@ var essentials = []string{"rest", "pause_heartbeat", "terminate", "recall", "rea
 
 // offered returns the tools that the brain offers a beat, each described with its price.
 func offered(ctx context.Context, brain db.Querier, beat int64, known *tools.Registry) (*tools.Registry, error) {
-	all := known.List(tools.Heartbeat)
-	rank := func(tool *tools.Tool) uint { return uint(slices.Index(essentials, tool.Name)) } // as a uint, -1 sorts last
-	slices.SortStableFunc(all, func(a, b *tools.Tool) int { return cmp.Compare(rank(a), rank(b)) })
+	all := known.First(essentials...).List(tools.Heartbeat)
 	names, energies := make([]string, len(all)), make([]int, len(all))
 	for i, tool := range all {
 		names[i], energies[i] = tool.Name, tool.Energy

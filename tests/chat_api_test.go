@@ -196,7 +196,7 @@ func TestAnotherScopeSeesNothingOfTheOwner(t *testing.T) {
 	c.model.Script(llmtest.CallTool("recall", `{"query": "spare key"}`))
 	c.post(`{"scope": "club", "speaker": "Kim", "message": "Where is the spare key?"}`)
 
-	assert.Contains(t, c.lastPrompt().Text(), "talking with Kim")
+	assert.Contains(t, c.lastPrompt().Text(), "This message is from Kim.")
 	for _, private := range []string{"gnome", "Hide", "Sam"} {
 		assert.NotContains(t, c.lastPrompt().Text(), private)
 	}

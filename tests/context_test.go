@@ -31,7 +31,7 @@ func TestChatOutlivesItsWindow(t *testing.T) {
 	c := newChatUser(t)
 	c.MustRun("config", "set", "llm.chat.context_window", fmt.Sprint(window))
 	c.post(`{"thread": "long", "message": "The gate code is ZX99817."}`)
-	assert.Empty(t, contextTools(c.lastPrompt()), "nothing is out of view yet")
+	first := c.lastPrompt()
 
 	c.text(`SELECT count(append_message('long', CASE n % 2 WHEN 1 THEN 'user' ELSE 'assistant' END, repeat('On bed ' || n || ' we agree. ', 12)))::text
 		FROM generate_series(1, 30) AS n`)
@@ -46,7 +46,8 @@ func TestChatOutlivesItsWindow(t *testing.T) {
 	assert.Contains(t, last.Messages[1].Content, scriptedSummary)
 	assert.Contains(t, last.Last().Content, "The gate code is ZX99817.")
 	assert.Equal(t, []string{"lcm_search", "lcm_expand", "rlm_peek", "rlm_grep"}, contextTools(last))
-	assert.Subset(t, last.Tools, []string{"recall", "remember", "forget", "revise", "create_goal"})
+	assert.Subset(t, last.Tools, []string{"recall", "remember", "forget", "revise", "set_reminder"})
+	assert.Equal(t, first.Tools, last.Tools)
 
 	_, err := c.brain.Exec(t.Context(), `SELECT forget(memory_id, true) FROM messages WHERE seq = 1`)
 	require.NoError(t, err, "%#v", err) // a deadlock's detail names the other party

@@ -125,10 +125,10 @@ func TestInitAgainChangesOnlyWhatIsAsked(t *testing.T) {
 	assert.Len(t, textColumn(t, s, `SELECT content FROM memories`), len(first)+1)
 
 	result := s.MustRun("init", "--character", "../internal/agent/character/testdata/card.json")
-	assert.Contains(t, result.Stderr, "Left out of the card: greeting.")
+	assert.Contains(t, result.Stderr, "I do not call work finished", "what was archived is listed")
 	assert.ElementsMatch(t, []string{
 		"identity: My name is Zoë.", "identity: Zoë runs a café by the harbour.\nShe has known Sam for years.",
-		"identity: Personality: Wry and observant.", "value: I have come to like rain.",
+		"identity: Personality: Wry and observant.", "voice: A sample of how I greet: The usual?", "value: I have come to like rain.",
 	}, beliefs(t, s))
 
 	model.ScriptConsent(llmtest.Say(declined))

@@ -24,7 +24,9 @@ const (
 	// A thread is free again this long after the process that was answering in it dies.
 	turnLease = 20 * time.Second
 	turnPoll  = 100 * time.Millisecond
-	selfScope = "self"
+
+	selfScope      = "self"
+	heartbeatScope = "heartbeat"
 )
 
 // Chat answers users. It is safe for concurrent use, on any brain.
@@ -54,6 +56,11 @@ type settings struct {
 	MaxSteps      int    `json:"max_steps"`
 	MemoryTokens  int    `json:"memory_tokens"`
 	HistoryTokens int    `json:"history_tokens"`
+
+	Learns       bool `json:"learns"`
+	HasHeartbeat bool `json:"has_heartbeat"` // it is running, and works for this scope
+	IsProject    bool `json:"is_project"`    // the scope has summaries of files, or has documents and is not the owner's
+	Withholds    bool `json:"withholds"`     // a boundary keeps some kind of data from being stored
 }
 
 // turn is the Transcript of one message being answered.
@@ -84,10 +91,16 @@ func (c *Chat) Answer(ctx context.Context, brain db.Querier, request Request, em
 		Surface: tools.Chat, Scope: thread.Scope, ReadScopes: []string{selfScope}, Thread: thread.Name, Services: c.Services, Gate: c.Gate,
 	}}
 	t.client = t.loop.Caller.Client(brain)
+	if thread.Scope == memory.DefaultScope { // a reply may cite the heartbeat's reflections, though no tool reads them
+		t.client = tools.Caller{Scope: thread.Scope, ReadScopes: []string{selfScope, heartbeatScope}, Services: c.Services}.Client(brain)
+	}
 	if err := brain.QueryRow(ctx, `SELECT hexis.chat_settings($1, $2)`, thread.Scope, request.Message).Scan(&t.settings); err != nil {
 		return "", db.Translate(err)
 	}
-	t.User = cmp.Or(request.Speaker, t.User)
+	sent := request.Message
+	if request.Message, err = t.withhold(ctx, brain, sent); err != nil {
+		return "", err
+	}
 
 	release, err := t.hold(ctx)
 	if err != nil {
@@ -104,12 +117,15 @@ func (c *Chat) Answer(ctx context.Context, brain db.Querier, request Request, em
 	if answered != "" {
 		return answered, emit(Event{Type: TextEvent, Text: answered})
 	}
+	if request.Message != sent {
+		if err := t.loop.warn(withheldWarning); err != nil {
+			return "", err
+		}
+	}
 	if err := t.addOwnerTools(ctx); err != nil {
 		return "", err
 	}
-	if err := t.chooseTools(ctx, model.Window); err != nil {
-		return "", err
-	}
+	t.chooseTools(model.Window)
 	return t.loop.Run(ctx, t, t.MaxSteps)
 }
 
@@ -169,7 +185,7 @@ func (t *turn) hold(ctx context.Context) (release func(), err error) {
 func (t *turn) open(ctx context.Context, request Request) (answered string, err error) {
 	const maxMessages = 10000
 	seq, err := t.client.AppendMessage(ctx, t.thread, memory.NewMessage{
-		Role: "user", Content: request.Message, Speaker: t.User, IdempotencyKey: request.IdempotencyKey, Learn: true, TurnToken: t.token,
+		Role: "user", Content: request.Message, Speaker: cmp.Or(request.Speaker, t.User), IdempotencyKey: request.IdempotencyKey, Learn: true, TurnToken: t.token,
 	})
 	if err != nil {
 		return "", err
@@ -204,11 +220,15 @@ const partialMetadata = `{"partial": true}`
 func isPartial(message memory.Message) bool { return string(message.Metadata) == partialMetadata }
 
 func (t *turn) RecordReply(ctx context.Context, reply llm.Message, whole bool) (err error) {
-	message := memory.NewMessage{Role: "assistant", Content: reply.Content, Speaker: t.Agent, Cites: t.context.cites, TurnToken: t.token}
+	kept, err := t.withholdReply(ctx, reply)
+	if err != nil {
+		return err
+	}
+	message := memory.NewMessage{Role: "assistant", Content: kept.Content, Speaker: t.Agent, Cites: t.context.cites, TurnToken: t.token}
 	if !whole {
 		message.Metadata = json.RawMessage(partialMetadata)
 	}
-	if message.ToolCalls, err = json.Marshal(reply.ToolCalls); err != nil {
+	if message.ToolCalls, err = json.Marshal(kept.ToolCalls); err != nil {
 		return fmt.Errorf("encode the tool calls: %w", err)
 	}
 	t.steps = append(t.steps, reply)
@@ -219,8 +239,12 @@ func (t *turn) RecordReply(ctx context.Context, reply llm.Message, whole bool) (
 func (t *turn) RecordOutcome(ctx context.Context, querier db.Querier, outcome Outcome) error {
 	t.steps = append(t.steps, outcome.Message)
 	t.context.cites = append(t.context.cites, outcome.Result.Cites...)
-	_, err := t.loop.Caller.Client(querier).AppendMessage(ctx, t.thread, memory.NewMessage{
-		Role: "tool", Content: outcome.Message.Content, ToolCallID: outcome.Message.ToolCallID, Cites: outcome.Result.Cites, TurnToken: t.token,
+	content, err := t.withhold(ctx, querier, outcome.Message.Content)
+	if err != nil {
+		return err
+	}
+	_, err = t.loop.Caller.Client(querier).AppendMessage(ctx, t.thread, memory.NewMessage{
+		Role: "tool", Content: content, ToolCallID: outcome.Message.ToolCallID, Cites: outcome.Result.Cites, TurnToken: t.token,
 	})
 	return err
 }

@@ -39,6 +39,9 @@ type Loop struct {
 	Tools   *tools.Registry
 	Caller  tools.Caller      // Think sets its MaxTokens, if that is 0, to suit the window
 	Emit    func(Event) error // may be nil; an error from it ends the loop
+
+	OneToolCall bool            // asks the model for one call at a time
+	Schema      json.RawMessage // asks it for JSON of this shape
 }
 
 // Room is how much of the window a prompt may use, after the tools and the reply have had their share.
@@ -88,6 +91,12 @@ func (l *Loop) Think(ctx context.Context, prompt Prompt) (llm.Response, error) {
 			model.SupportsTools = false
 			adapted = db.Warning{Message: model.Name + " cannot call tools, so it goes on without them", Hint: "It is still shown memories, and still learns."}
 		case errors.Is(err, llm.ErrContextOverflow):
+			if found, err := l.Gate.Model(ctx, l.Brain, l.Purpose); err != nil {
+				return response, err
+			} else if found.Window < model.Window { // the server has said what it is
+				model.Window = found.Window
+				continue
+			}
 			model.Window = min(model.Window, llm.Needed(request.EstimateTokens())) * 3 / 4
 			adapted = db.Warning{Message: "the model's window is smaller than Hexis was told, so it was sent less",
 				Hint: fmt.Sprintf("Set it with `hexis config set llm.%s.context_window TOKENS`.", l.Purpose)}
@@ -103,7 +112,12 @@ func (l *Loop) Think(ctx context.Context, prompt Prompt) (llm.Response, error) {
 
 // request shares out the window: a sixth for the reply, up to a third for tools, and the rest for the prompt.
 func (l *Loop) request(ctx context.Context, model consent.Model, prompt Prompt) (request llm.Request, err error) {
-	const maxReplyTokens = 8000
+	replyTokens, err := db.Value[int](ctx, l.Brain, `SELECT hexis.setting_number('llm.reply_tokens')::int`)
+	if err != nil {
+		return request, err
+	}
+	reserved := min(model.Window/6, replyTokens)
+	request.OneToolCall, request.Schema = l.OneToolCall, l.Schema
 	l.fitResults(model)
 	if model.SupportsTools {
 		if request.Tools, err = offer(l.Tools.List(l.Caller.Surface), llm.Usable(model.Window/3)); err != nil {
@@ -113,8 +127,10 @@ func (l *Loop) request(ctx context.Context, model consent.Model, prompt Prompt) 
 	if l.Emit != nil {
 		request.OnText = func(text string) error { return l.Emit(Event{Type: TextEvent, Text: text}) }
 	}
-	room := Room{Tokens: llm.Usable(model.Window-min(model.Window/6, maxReplyTokens)) - request.EstimateTokens(), HasTools: len(request.Tools) > 0}
+	room := Room{Tokens: llm.Usable(model.Window-reserved) - request.EstimateTokens(), HasTools: len(request.Tools) > 0}
 	request.Messages, err = prompt(ctx, room)
+	// Without a limit, some providers charge a key's balance in advance for the longest reply that the model could give.
+	request.MaxTokens = min(max(model.Window-llm.Needed(request.EstimateTokens()), reserved), replyTokens)
 	return request, err
 }
 
@@ -149,12 +165,12 @@ func offer(available []*tools.Tool, tokens int) (offered []llm.Tool, err error) 
 }
 
 // Act runs one of the model's calls on querier, which may be a transaction. A call that fails has no effect, and its
-// Outcome tells the model why. Act returns an error only when ctx has ended.
+// Outcome tells the model why. Act returns an error only when ctx has ended or the brain has gone.
 func (l *Loop) Act(ctx context.Context, querier db.Querier, call llm.ToolCall) (Outcome, error) {
 	result, err := l.Tools.Call(ctx, querier, l.Caller, call.Name, json.RawMessage(call.Arguments))
 	if err == nil {
-		text := result.Text(l.Caller.Room())
-		return Outcome{Message: llm.Message{Role: llm.RoleTool, ToolCallID: call.ID, Content: text}, Result: result}, nil
+		text, err := withShortIDs(ctx, querier, result.Text(l.Caller.Room()))
+		return Outcome{Message: llm.Message{Role: llm.RoleTool, ToolCallID: call.ID, Content: text}, Result: result}, err
 	}
 	if ctx.Err() != nil {
 		return Outcome{}, ctx.Err()
@@ -180,17 +196,13 @@ func (l *Loop) Run(ctx context.Context, transcript Transcript, maxSteps int) (st
 		reply := response.Message
 		said := strings.TrimSpace(reply.Content) != ""
 		if said || len(reply.ToolCalls) > 0 {
-			err = errors.Join(err, transcript.RecordReply(context.WithoutCancel(ctx), reply, err == nil))
+			err = errors.Join(err, transcript.RecordReply(context.WithoutCancel(ctx), reply, err == nil && !response.Filtered))
 		}
 		switch {
 		case err != nil:
 			return reply.Content, err
-		case len(reply.ToolCalls) == 0 && !said:
-			return "", ErrNoReply
-		case len(reply.ToolCalls) == 0 && response.Truncated:
-			return reply.Content, l.warn(db.Warning{Message: "the reply was cut off at the model's token limit", Hint: "Ask it to go on."})
 		case len(reply.ToolCalls) == 0:
-			return reply.Content, nil
+			return l.conclude(response, said)
 		}
 		for _, call := range reply.ToolCalls {
 			if err := l.answer(ctx, transcript, call, step < maxSteps); err != nil {
@@ -202,6 +214,25 @@ func (l *Loop) Run(ctx context.Context, transcript Transcript, maxSteps int) (st
 				Hint: "Rephrase the message, or allow more with `hexis config set chat.max_steps STEPS`."}
 		}
 	}
+}
+
+// conclude returns a last reply, and says what cut it short, if anything did.
+func (l *Loop) conclude(response llm.Response, said bool) (string, error) {
+	reply := response.Message.Content
+	switch {
+	case !said && response.Truncated:
+		return "", &db.Error{Code: ErrNoReply.Code, Message: "the model used up its reply's tokens on thinking, and said nothing",
+			Hint: "Allow more with `hexis config set llm.reply_tokens TOKENS`, or give it a larger window."}
+	case !said && response.Filtered:
+		return "", &db.Error{Code: ErrNoReply.Code, Message: "the provider's content filter stopped the reply", Hint: "Rephrase the message."}
+	case !said:
+		return "", ErrNoReply
+	case response.Truncated:
+		return reply, l.warn(db.Warning{Message: "the reply was cut off at the model's token limit", Hint: "Ask it to go on, or raise the setting llm.reply_tokens."})
+	case response.Filtered:
+		return reply, l.warn(db.Warning{Message: "the provider's content filter cut the reply short", Hint: "Rephrase the message."})
+	}
+	return reply, nil
 }
 
 // answer runs a call, if it is allowed, and records the outcome with its effect.

@@ -14,9 +14,7 @@ func (s *Server) HandleSetup(gate *consent.Gate) {
 	handleCall(s, "GET /api/internal/setup", func(ctx context.Context, brain db.Querier, _ nothing) (setup.State, error) {
 		return setup.Read(ctx, brain)
 	})
-	handleCall(s, "PUT /api/internal/identity", func(ctx context.Context, brain db.Querier, identity setup.Identity) (nothing, error) {
-		return nothing{}, setup.SetIdentity(ctx, brain, identity)
-	})
+	handleCall(s, "PUT /api/internal/identity", setup.SetIdentity)
 	handleCall(s, "POST /api/internal/successor", func(ctx context.Context, brain db.Querier, _ nothing) (nothing, error) {
 		return nothing{}, setup.BeginSuccessor(ctx, brain)
 	})

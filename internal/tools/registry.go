@@ -60,6 +60,12 @@ func (r *Registry) Only(keep func(*Tool) bool) *Registry {
 	return &Registry{tools: filter(r.tools, keep)}
 }
 
+// First returns a registry that lists the named tools first, in that order.
+func (r *Registry) First(names ...string) *Registry {
+	rank := func(tool *Tool) uint { return uint(slices.Index(names, tool.Name)) } //nolint:gosec // as a uint, -1 sorts last
+	return &Registry{tools: slices.SortedStableFunc(slices.Values(r.tools), func(a, b *Tool) int { return cmp.Compare(rank(a), rank(b)) })}
+}
+
 // List returns the tools that may be used on any of the surfaces.
 func (r *Registry) List(surface Surface) []*Tool {
 	return filter(r.tools, func(t *Tool) bool { return t.Surfaces&surface != 0 })

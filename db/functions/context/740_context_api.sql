@@ -176,16 +176,6 @@ END $$;
 COMMENT ON FUNCTION public.read_thread IS
     'Returns p_length characters of a conversation''s text from p_start, as read_document does of a document''s. With p_message, the text is that one message''s.';
 
--- Which of the context tools have anything to work on in a chat.
-CREATE OR REPLACE FUNCTION hexis.out_of_view(p_thread text, p_scope text, p_long_tokens int, OUT has_summaries boolean, OUT has_texts boolean)
-LANGUAGE sql STABLE AS $$
-    SELECT EXISTS (SELECT FROM hexis.summaries WHERE thread_key = t.key),
-           EXISTS (SELECT FROM hexis.documents WHERE scope = p_scope) OR EXISTS (
-               SELECT FROM hexis.messages
-               WHERE thread_key = t.key AND seq > t.last_seq - 100 AND octet_length(content) > 3 * p_long_tokens)
-    FROM hexis.known_thread(p_thread, p_scope) AS t
-$$;
-
 -- A table of contents: the summaries, the top level first and then the widest, each with the first thing that the user
 -- said in it.
 CREATE OR REPLACE FUNCTION hexis.thread_outline(p_thread hexis.threads, p_limit int)

@@ -1,7 +1,7 @@
 -- The character that `hexis init` gives the agent: worldview memories in the scope self, marked by their origin.
 --
 -- Running init again with the same character adds nothing. With another character it archives the beliefs that init
--- gave before, and leaves alone those that the agent has formed since.
+-- gave before, and leaves alone those that the agent has formed since, and those that the user added by themselves.
 
 -- Makes p_beliefs, an array of {category, content, response_type}, the only current beliefs with this origin.
 CREATE OR REPLACE FUNCTION hexis.replace_beliefs(p_origin text, p_beliefs jsonb) RETURNS void
@@ -27,6 +27,18 @@ BEGIN
     PERFORM public.forget(id) FROM unnest(v_given) AS id WHERE id <> ALL (v_kept);
 END $$;
 
+-- Adds those of p_beliefs that the agent does not hold already.
+CREATE OR REPLACE FUNCTION hexis.add_beliefs(p_beliefs jsonb) RETURNS void
+LANGUAGE sql AS $$
+    SELECT public.create_worldview_memory(content, category, p_confidence => 0.9, p_stability => 0.9, p_importance => 0.9, p_origin => 'user',
+                                          p_response_type => response_type)
+    FROM (SELECT DISTINCT * FROM jsonb_to_recordset(p_beliefs) AS (category text, content text, response_type text)) AS given
+    WHERE NOT EXISTS (
+        SELECT FROM hexis.memories AS m
+        WHERE scope = 'self' AND type = 'worldview' AND hexis.status(m, hexis.now()) = 'active' AND m.content = given.content
+          AND metadata ->> 'category' = category AND metadata ->> 'response_type' IS NOT DISTINCT FROM response_type)
+$$;
+
 -- If p_beliefs is NULL, the present character is kept.
 CREATE OR REPLACE FUNCTION hexis.set_identity(p_name text, p_user_name text, p_time_zone text, p_beliefs jsonb) RETURNS void
 LANGUAGE plpgsql AS $$
@@ -41,6 +53,21 @@ BEGIN
         PERFORM hexis.replace_beliefs('character', p_beliefs);
     END IF;
     PERFORM public.set_config('agent.is_configured', 'true'::jsonb);
+END $$;
+
+-- set_identity and add_beliefs, with what the user should be told: the statements that went, and the boundaries that stand.
+CREATE OR REPLACE FUNCTION hexis.settle_identity(p_name text, p_user_name text, p_time_zone text, p_beliefs jsonb, p_additions jsonb) RETURNS jsonb
+LANGUAGE plpgsql AS $$
+DECLARE
+    v_before bigint[] := ARRAY(
+        SELECT key FROM hexis.memories WHERE scope = 'self' AND type = 'worldview' AND metadata ->> 'origin' = 'character' AND archived_at IS NULL);
+BEGIN
+    PERFORM hexis.set_identity(p_name, p_user_name, p_time_zone, p_beliefs);
+    PERFORM hexis.add_beliefs(p_additions);
+    RETURN jsonb_build_object(
+        'archived', ARRAY(SELECT jsonb_build_object('id', id, 'content', content) FROM hexis.memories
+                          WHERE key = ANY (v_before) AND archived_at IS NOT NULL ORDER BY key),
+        'boundaries', ARRAY(SELECT jsonb_build_object('content', content, 'enforcement', hexis.enforcement(b)) FROM hexis.current_boundaries() AS b ORDER BY key));
 END $$;
 
 -- The character in a few lines, for the model that is asked to take it on.

@@ -36,6 +36,8 @@ LANGUAGE sql AS $$
     SELECT jsonb_build_object(
         'content', said.content, 'speaker', coalesce(said.speaker, 'the document ' || (said.metadata ->> 'cite')),
         'said_at', to_char(said.occurred_at AT TIME ZONE hexis.time_zone(said.scope), 'FMDay YYYY-MM-DD HH24:MI'),
+        'calendar', (SELECT string_agg(to_char(said.occurred_at AT TIME ZONE hexis.time_zone(said.scope) + ahead * interval '1 day', 'Dy YYYY-MM-DD'), ', ' ORDER BY ahead)
+                     FROM generate_series(-7, 7) AS ahead WHERE hexis.date_text(said.content) ~ 'day|night|week'),
         'is_open', t.last_turn = message.seq AND t.turn_until > hexis.now(),
         'question', (SELECT btrim(substring(right(reply.content, 300) FROM '[^.!?\n。]+[?？](?=[^?？]*$)'))
                      FROM hexis.messages AS reply
@@ -111,6 +113,24 @@ LANGUAGE sql AS $$ SELECT * FROM hexis.memories WHERE id = p_id AND archived_at 
 CREATE OR REPLACE FUNCTION hexis.inherited_metadata(p_turn hexis.memories) RETURNS jsonb
 LANGUAGE sql IMMUTABLE AS $$ SELECT CASE WHEN p_turn.metadata ? 'mem0' THEN p_turn.metadata ELSE '{}' END $$;
 
+-- Small models copy "next Friday" from a message into its fact, which is wrong a week later. This puts the date after it.
+CREATE OR REPLACE FUNCTION hexis.with_real_date(p_turn hexis.memories, p_content text) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    c_weekday CONSTANT text := '(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day';
+    v_phrase  text := substring(p_content COLLATE "C" FROM '\m((?:the )?day (?:after tomorrow|before yesterday)|yesterday|today|tonight|tomorrow|last night|'
+                                '(?<!the )(?:last|this|next) (?:week|weekend|month|year|' || c_weekday || ')|'
+                                '(?:a|\d{1,3}|two|three|four|five|six|seven|eight|nine|ten) (?:day|week|month|year)s? ago)\M');
+    v_zone    text := hexis.time_zone(p_turn.scope);
+    v_days    text;
+BEGIN
+    IF v_phrase IS NULL OR p_content ~ '\m(19|20)\d\d\M' THEN
+        RETURN p_content;
+    END IF;
+    v_days := hexis.shown_days(hexis.in_zone(hexis.told_days(lower(v_phrase), (p_turn.occurred_at AT TIME ZONE v_zone)::date, false), v_zone), 'infinity', v_zone);
+    RETURN coalesce(regexp_replace(p_content COLLATE "C", '\m' || v_phrase || '\M(?:''s)?', '\& (' || v_days || ')'), p_content);
+END $$;
+
 -- Each proposal has content, type, lasting, concepts, same_as and replaces. The last two are indexes into p_known, from 1.
 -- lasting is its kind in the profile, which hexis.apply_declared_kind reads from the new fact's source.
 CREATE OR REPLACE FUNCTION hexis.learn(p_turn_key bigint, p_proposals jsonb, p_known uuid[]) RETURNS void
@@ -140,7 +160,8 @@ BEGIN
         LIMIT 30
     LOOP
         v_terms := hexis.claim_terms(v_proposal.content, v_turn.speaker);
-        CONTINUE WHEN hexis.is_unlearnable(v_turn, v_terms);
+        CONTINUE WHEN hexis.is_unlearnable(v_turn, v_terms) OR EXISTS (SELECT FROM hexis.touched_boundaries(v_proposal.content, p_only_enforced => true));
+        v_proposal.content := hexis.with_real_date(v_turn, v_proposal.content);
         v_replaced := hexis.lock_known(p_known[v_proposal.replaces]);
         v_fact := hexis.lock_known(hexis.repeated_fact(
             v_turn, v_proposal.content, v_terms, p_known, p_known[nullif(v_proposal.same_as, v_proposal.replaces)]));

@@ -2,17 +2,22 @@
 
 -- Also checks the request before its thread is created, so that a bad request leaves no empty thread behind.
 CREATE OR REPLACE FUNCTION hexis.chat_settings(p_scope text, p_message text) RETURNS jsonb
-LANGUAGE sql AS $$
-    SELECT hexis.check_text('the message', p_message);
-    SELECT hexis.fail('forbidden', format('the scope %s is the agent''s own', hexis.shown(p_scope)), 'Chat in another, such as default.')
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM hexis.check_text('the message', p_message);
+    PERFORM hexis.fail('forbidden', format('the scope %s is the agent''s own', hexis.shown(p_scope)), 'Chat in another, such as default.')
     WHERE p_scope IN ('self', 'heartbeat');
 
-    SELECT jsonb_build_object(
+    RETURN jsonb_build_object(
         'agent', hexis.setting('agent.name'), 'user', CASE p_scope WHEN 'default' THEN hexis.setting('user.name') END,
         'now', format('%s (%s)', hexis.local_time(hexis.now(), p_scope), hexis.time_zone(p_scope)),
         'max_steps', hexis.setting('chat.max_steps'), 'memory_tokens', hexis.setting('chat.memory_tokens'),
-        'history_tokens', hexis.setting('chat.history_tokens'));
-$$;
+        'history_tokens', hexis.setting('chat.history_tokens'), 'learns', hexis.setting('learning.enabled'),
+        'has_heartbeat', p_scope = 'default' AND NOT EXISTS (SELECT FROM hexis.beat_obstacle() WHERE code <> 'chatting'),
+        'is_project', EXISTS (SELECT FROM hexis.slots WHERE scope = p_scope AND slot ^@ 'file:')
+                      OR p_scope <> 'default' AND EXISTS (SELECT FROM hexis.documents WHERE scope = p_scope),
+        'withholds', EXISTS (SELECT FROM hexis.withheld_kinds()));
+END $$;
 
 -- The end of the scope's latest other chat, as a prompt section like hydrate's, and the ids of the memories shown uncut.
 CREATE OR REPLACE FUNCTION hexis.previous_conversation(p_thread text, p_scope text, p_tokens int, OUT text text, OUT ids uuid[])

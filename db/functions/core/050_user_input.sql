@@ -27,6 +27,18 @@ BEGIN
     RETURN v_ids[1];
 END $$;
 
+-- Those of p_ids that are memories' or reminders', and that their first eight digits name without doubt.
+CREATE OR REPLACE FUNCTION hexis.shortenable_ids(p_ids uuid[]) RETURNS uuid[]
+LANGUAGE sql STABLE AS $$
+    SELECT ARRAY(
+        SELECT given
+        FROM unnest(p_ids) AS given,
+             LATERAL (SELECT rpad(left(given::text, 8), 32, '0')::uuid, rpad(left(given::text, 8), 32, 'f')::uuid) AS alike (first, last)
+        WHERE ARRAY[given] = ARRAY(SELECT id FROM hexis.memories WHERE id BETWEEN first AND last
+                                   UNION SELECT id FROM hexis.versions WHERE id BETWEEN first AND last
+                                   UNION SELECT id FROM hexis.reminders WHERE id BETWEEN first AND last))
+$$;
+
 -- Reads a month, a date or a time in ISO 8601, with T or a space before the time. Without an offset it is in the scope's
 -- zone. A month or a date means its first instant, and empty text means no time.
 CREATE OR REPLACE FUNCTION hexis.user_time(p_text text, p_scope text DEFAULT NULL) RETURNS timestamptz

@@ -37,7 +37,7 @@ BEGIN
     FROM hexis.memories AS m
     WHERE scope = p_scope AND slot = v_slot AND hexis.is_eligible(m, v_filter);
     IF NOT FOUND THEN
-        PERFORM hexis.fail('not_found', format('%s has no summary', hexis.shown(p_path)), 'Read the file, and store one with set_file_summary.');
+        PERFORM hexis.fail('not_found', format('%s has no summary', hexis.shown(p_path)), 'get_task_context finds the files that have one. A coding agent can store one with set_file_summary.');
     END IF;
 END $$;
 COMMENT ON FUNCTION public.get_file_summary IS 'Returns a file''s summary, with the hash that the file had then.';

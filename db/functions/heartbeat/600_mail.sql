@@ -166,7 +166,7 @@ DECLARE
     v_options jsonb := hexis.check_keys('options', p_options, '{"id": "string", "sender": "string", "channel": "string", "address": "string"}');
     v_channel text := CASE WHEN v_options ? 'channel' THEN hexis.check_name('channel', v_options ->> 'channel') END;
     v_address text := CASE WHEN v_options ? 'address' THEN hexis.check_name('address', v_options ->> 'address') END;
-    v_seq     int := public.append_message('inbox', 'user', p_content, p_scope, jsonb_build_object(
+    v_seq     int := public.append_message('inbox', 'user', hexis.withhold(p_content), p_scope, jsonb_build_object(
         'speaker', coalesce(v_options ->> 'sender', CASE WHEN p_scope = 'default' THEN hexis.setting_text('user.name') END),
         'idempotency_key', CASE WHEN v_options ->> 'id' <> '' THEN hexis.text_hash(jsonb_build_array(v_channel, v_address, v_options -> 'id')::text)::text END,
         'learn', true));

@@ -25,7 +25,7 @@ LANGUAGE sql STABLE AS $$
                  hexis.setting_number('heartbeat.quiet_from')::int, hexis.setting_number('heartbeat.quiet_until')::int) AS clock (hour, since, until)
 $$;
 
--- The owner's newest events and facts since a time, five of each. The agent's own words, documents, working memory and
+-- The owner's newest events and facts since a time, eight of each. The agent's own words, documents, working memory and
 -- the inbox are left out.
 CREATE OR REPLACE FUNCTION hexis.fresh_memories(p_since timestamptz) RETURNS SETOF hexis.memories
 LANGUAGE sql STABLE ROWS 10 AS $$
@@ -36,7 +36,7 @@ LANGUAGE sql STABLE ROWS 10 AS $$
                AND expires_at IS NULL AND hexis.status(m, hexis.now()) = 'active' AND NOT metadata ? 'cite'
                AND source ->> 'kind' IS DISTINCT FROM 'heartbeat' AND source ->> 'role' IS DISTINCT FROM 'assistant'
                AND NOT EXISTS (SELECT FROM hexis.inbox WHERE memory_key = m.key)
-             ORDER BY occurred_at DESC LIMIT 5) AS fresh
+             ORDER BY occurred_at DESC LIMIT 8) AS fresh
 $$;
 
 CREATE OR REPLACE FUNCTION hexis.has_news() RETURNS boolean

@@ -154,7 +154,7 @@ END $$;
 CREATE OR REPLACE FUNCTION hexis.end_beat(p_beat_id bigint, p_state text, p_text text) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    v_text text := nullif(left(btrim(p_text, E' \r\n'), 2000), '');
+    v_text text := nullif(left(btrim(hexis.withhold(p_text), E' \r\n'), 2000), '');
     -- Unless the beat finished or replied, its tasks are left for the next beat.
     v_seen boolean := p_state = 'done' OR EXISTS (SELECT FROM hexis.outbox WHERE beat_id = p_beat_id AND origin = 'reply');
 BEGIN
@@ -215,13 +215,13 @@ END $$;
 CREATE OR REPLACE FUNCTION hexis.record_reply(p_beat_id bigint, p_thought text, p_action text, p_arguments text, p_calls json) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    v_thought text := nullif(left(btrim(p_thought, E' \r\n\t'), 8000), '');
+    v_thought text := nullif(left(btrim(hexis.withhold(p_thought), E' \r\n\t'), 8000), '');
     v_number  int := (SELECT count(*) + 1 FROM hexis.beat_steps WHERE beat_id = p_beat_id);
 BEGIN
     PERFORM hexis.note_quotes(p_beat_id, concat_ws(' ', v_thought, p_arguments));
     IF p_calls IS NOT NULL THEN
         INSERT INTO hexis.beat_steps (beat_id, number, outcome, action, thought, arguments, calls)
-        VALUES (p_beat_id, v_number, 'pending', left(p_action, 100), v_thought, left(p_arguments, 100000), p_calls);
+        VALUES (p_beat_id, v_number, 'pending', left(p_action, 100), v_thought, left(hexis.withhold(p_arguments), 100000), p_calls);
         UPDATE hexis.beats SET state = 'acting' WHERE id = p_beat_id;
     ELSIF v_thought IS NOT NULL AND EXISTS (SELECT FROM hexis.beat_steps WHERE beat_id = p_beat_id AND outcome <> 'mistake') THEN
         PERFORM hexis.end_beat(p_beat_id, 'done', v_thought);

@@ -164,6 +164,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     v_budget   int := greatest(least(p_tokens, hexis.setting_number('heartbeat.briefing_tokens')::int) - 150, 200);
     v_since    timestamptz := coalesce((SELECT started_at FROM hexis.beats WHERE state = 'done' ORDER BY id DESC LIMIT 1), '-infinity');
+    v_profile  int := least(v_budget / 7, hexis.setting_number('profile.max_tokens'));
     v_recalled jsonb;
     v_identity text;
     v_text     text;
@@ -183,7 +184,10 @@ BEGIN
 
     PERFORM FROM hexis.heartbeat FOR NO KEY UPDATE;
     IF EXISTS (SELECT FROM hexis.beats WHERE id = p_beat_id AND ended_at IS NULL AND briefing IS NULL) THEN
-        v_identity := (hexis.brief_section(p_beat_id, 'Who you are', hexis.identity_items(), v_budget / 4, true)).text;
+        SELECT text INTO v_identity FROM hexis.character_sections(v_budget / 4, true), hexis.add_sources(p_beat_id, ids, false);
+        v_identity := v_identity || (hexis.brief_section(
+            p_beat_id, 'Your user''s profile (respect each constraint, and follow each instruction on how to write to them)',
+            hexis.profile_items(hexis.make_filter('{default}'), v_profile), v_profile, true)).text;
         PERFORM hexis.notice_changes(p_beat_id, v_since);
         v_text := hexis.observe(p_beat_id, v_budget / 4);
         v_text := v_text || (hexis.brief_section(p_beat_id, 'Goals', hexis.open_goal_items(), v_budget / 6, true)).text;

@@ -86,6 +86,14 @@ BEGIN
     RETURN v_record;
 END $$;
 
+-- What a model chose to remember as it consented.
+CREATE OR REPLACE FUNCTION hexis.first_memories(p_model hexis.chosen_model) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT coalesce(jsonb_agg(jsonb_build_object('id', id, 'content', content) ORDER BY key), '[]')
+    FROM hexis.memories
+    WHERE scope = 'self' AND archived_at IS NULL AND source = jsonb_build_object('kind', 'consent', 'id', (hexis.standing_answer(p_model)).id)
+$$;
+
 CREATE OR REPLACE VIEW public.consent_log AS
 SELECT id, agent_id, answered_at, provider, base_url, model, decision, signature, reason, request FROM hexis.consents;
 COMMENT ON VIEW public.consent_log IS

@@ -48,7 +48,8 @@ $$;
 CREATE OR REPLACE FUNCTION hexis.goal_items(p_filter hexis.recall_filter) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
     SELECT jsonb_agg(jsonb_build_object('id', id, 'content', title, 'priority', priority, 'due_at', due_at,
-                                        'line', hexis.entry_line(concat_ws(', due ', priority, hexis.local_time(due_at, scope)), title))
+                                        'line', hexis.entry_line(concat_ws(CASE WHEN due_at < p_filter.now THEN ', OVERDUE since ' ELSE ', due ' END,
+                                                                           priority, hexis.local_time(due_at, scope)), title))
                      ORDER BY priority, due_at, importance DESC, key)
     FROM hexis.memories AS m JOIN hexis.goals AS g ON g.memory_key = m.key, hexis.goal_title(m.content) AS title
     WHERE scope = ANY (p_filter.scopes) AND type = 'goal' AND priority IN ('active', 'queued') AND hexis.is_eligible(m, p_filter)

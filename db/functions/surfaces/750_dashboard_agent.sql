@@ -119,7 +119,8 @@ LANGUAGE sql STABLE SET enable_seqscan = off AS $$
         'agent', public.agent_status(),
         'beliefs', ARRAY(
             SELECT jsonb_build_object('id', id, 'content', hexis.clipped(content, 1000), 'category', coalesce(metadata ->> 'category', 'belief'),
-                                      'response', metadata ->> 'response_type', 'origin', metadata ->> 'origin', 'confidence', confidence)
+                                      'response', metadata ->> 'response_type', 'origin', metadata ->> 'origin', 'confidence', confidence,
+                                      'enforcement', CASE WHEN hexis.is_boundary(m) THEN hexis.enforcement(m) END)
             FROM hexis.memories AS m
             WHERE scope = 'self' AND type = 'worldview' AND expires_at IS NULL AND hexis.status(m, (SELECT hexis.now())) = 'active'
             ORDER BY metadata ->> 'category' = 'boundary' DESC NULLS LAST, importance DESC, key

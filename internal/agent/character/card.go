@@ -107,8 +107,9 @@ func (f *cardFields) character() (Character, error) {
 	if len(c.Identity) == 0 {
 		return Character{}, errors.New(`it has no "description", "personality", "scenario" or "system_prompt"`)
 	}
+	c.Voice, c.Unused = voice(f.Greeting, f.Examples)
 	for _, part := range [][2]string{
-		{"greeting", f.Greeting}, {"example messages", f.Examples}, {"post-history instructions", f.PostHistory},
+		{"post-history instructions", f.PostHistory},
 		{"lorebook", strings.Trim(string(f.Book.Entries), "[]{}")},
 	} {
 		if text := strings.TrimSpace(part[1]); text != "" && text != "null" {

@@ -69,10 +69,11 @@ func TestACardReadsTheSameHoweverItWasSaved(t *testing.T) {
 	} {
 		got, err := parseCard(file)
 		require.NoError(t, err, name)
-		assert.Equal(t, []string{"greeting"}, got.Unused, name)
+		assert.Empty(t, got.Unused, name)
 		assert.Equal(t, []Belief{
 			{Category: "identity", Content: "Zoë runs a café by the harbour.\nShe has known Sam for years."},
 			{Category: "identity", Content: "Personality: Wry and observant."},
+			{Category: "voice", Content: "A sample of how I greet: The usual?"},
 		}, got.Beliefs(got.Name, "Sam"), name)
 	}
 }

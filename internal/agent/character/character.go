@@ -17,6 +17,7 @@ type Character struct {
 	Values     []string
 	Boundaries []string // on its own conduct, which only the model can keep
 	Refusals   []string // boundaries that the brain also enforces, on any action that resembles them
+	Voice      []string // samples of how it talks
 	Unused     []string // the parts of a card that Hexis has no place for
 }
 
@@ -50,5 +51,6 @@ func (c Character) Beliefs(agentName, userName string) []Belief {
 	add("value", "", c.Values)
 	add("boundary", "flag", c.Boundaries)
 	add("boundary", "refuse", c.Refusals)
+	add("voice", "", c.Voice)
 	return beliefs
 }

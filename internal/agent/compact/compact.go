@@ -63,7 +63,11 @@ func rewrite(ctx context.Context, gate *consent.Gate, batch *worker.Batch) error
 
 	response, err := gate.Complete(ctx, batch.Pool, consent.Background, batch.Jobs[0].Scope, next.request(model.Window))
 	words := strings.TrimSpace(strings.ReplaceAll(response.Message.Content, "\x00", ""))
-	if err == nil && words == "" {
+	switch { // the extract is better than half a summary, or a refusal
+	case err != nil:
+	case response.Truncated:
+		err = modeljob.OutOfTokens(model)
+	case words == "" || !response.Whole():
 		err = fmt.Errorf("%s answered with no summary; choose another model with the setting llm.background.model", model.Name)
 	}
 	if err != nil {
@@ -83,12 +87,10 @@ func (d *draft) fail(ctx context.Context, batch *worker.Batch, cause error) erro
 }
 
 func (d *draft) request(window int) llm.Request {
-	const maxReplyTokens = 4000 // far more than a summary, as some models think first
-	return llm.Request{
-		Temperature: new(0.0), MaxTokens: min(window/4, maxReplyTokens),
+	return modeljob.Brisk(window, llm.Request{
 		Messages: []llm.Message{
 			{Role: llm.RoleSystem, Content: fmt.Sprintf(instructions, d.MaxTokens/2)},
 			{Role: llm.RoleUser, Content: agent.AsData(d.Source)},
 		},
-	}
+	})
 }

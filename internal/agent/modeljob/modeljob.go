@@ -3,6 +3,7 @@ package modeljob
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"hexis/consent"
@@ -35,4 +36,19 @@ func WaitOut(err error) error {
 		return worker.Postpone(2*wait, err)
 	}
 	return err
+}
+
+// Brisk completes a request for plain work: no sampling and no thinking. A model may think all the same, so its reply may
+// take what the window has left.
+func Brisk(window int, request llm.Request) llm.Request {
+	const maxReplyTokens = 8000
+	request.Temperature, request.NoThinking = new(0.0), true
+	request.MaxTokens = min(max(window-llm.Needed(request.EstimateTokens()), window/4), maxReplyTokens)
+	return request
+}
+
+// OutOfTokens is the error for an answer that was cut off before it was of any use.
+func OutOfTokens(model consent.Model) error {
+	return fmt.Errorf("%s ran out of tokens before it had answered, perhaps by thinking; give it a larger window, "+
+		"or choose another model with `hexis init --for background`", model.Name)
 }

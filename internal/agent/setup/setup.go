@@ -14,6 +14,7 @@ import (
 	"hexis/internal/agent/character"
 	"hexis/internal/home/secrets"
 	"hexis/internal/llm"
+	"hexis/memory"
 )
 
 // Purposes lists what a model can be chosen for.
@@ -25,6 +26,20 @@ type Identity struct {
 	UserName string             `json:"user_name"`
 	TimeZone string             `json:"time_zone"`
 	Beliefs  []character.Belief `json:"beliefs,omitzero"` // nil keeps the character that is there
+	// Additions join whichever character there is, and outlast it.
+	Additions []character.Belief `json:"additions,omitempty"`
+}
+
+// Settled is what came of setting an identity.
+type Settled struct {
+	Archived   []memory.Entry `json:"archived"` // the statements of the character that was replaced
+	Boundaries []Boundary     `json:"boundaries"`
+}
+
+// Boundary is one of the agent's boundaries, and how far it is enforced.
+type Boundary struct {
+	Content     string `json:"content"`
+	Enforcement string `json:"enforcement"`
 }
 
 // State is how far a brain has been set up.
@@ -77,8 +92,14 @@ func ReadStatus(ctx context.Context, brain db.Querier) (Status, error) {
 }
 
 // SetIdentity stores the names and the character, all or none.
-func SetIdentity(ctx context.Context, brain db.Querier, identity Identity) error {
-	return db.Run(ctx, brain, `SELECT hexis.set_identity($1, $2, $3, $4)`, identity.Name, identity.UserName, identity.TimeZone, identity.Beliefs)
+func SetIdentity(ctx context.Context, brain db.Querier, identity Identity) (Settled, error) {
+	return db.Value[Settled](ctx, brain, `SELECT hexis.settle_identity($1, $2, $3, $4, $5)`,
+		identity.Name, identity.UserName, identity.TimeZone, identity.Beliefs, identity.Additions)
+}
+
+// FirstMemories returns what a model chose to remember as it consented.
+func FirstMemories(ctx context.Context, brain db.Querier, model consent.Model) ([]memory.Entry, error) {
+	return db.Value[[]memory.Entry](ctx, brain, `SELECT hexis.first_memories(hexis.to_model($1))`, model)
 }
 
 // BeginSuccessor gives a brain whose agent has ended a new one, to which no model has consented yet.

@@ -8,6 +8,7 @@ import (
 	"hexis/consent"
 	"hexis/db"
 	"hexis/internal/agent/setup"
+	"hexis/memory"
 )
 
 // settleConsent asks until a model consents or the user gives up. A model that works is replaced only by one that has
@@ -72,7 +73,19 @@ func (w *Wizard) askConsent(ctx context.Context, model consent.Model) (record co
 	if record.Reason != "" {
 		w.Note("  It said: %.600s", oneLine(record.Reason))
 	}
-	return record, nil
+	first, err := setup.FirstMemories(ctx, w.Brain, model)
+	if len(first) > 0 {
+		w.Note("  It wrote itself these first memories, which every chat may recall:")
+		w.listMemories(first)
+		w.Note("  Drop one with: %s", w.Command("forget ID"))
+	}
+	return record, err
+}
+
+func (w *Wizard) listMemories(memories []memory.Entry) {
+	for _, m := range memories {
+		w.Note("    %.8s  %.300s", m.ID, oneLine(m.Content))
+	}
 }
 
 // AskChosenModels asks each chosen model that has not consented, and returns the state afterwards.

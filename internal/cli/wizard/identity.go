@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -25,18 +24,18 @@ const maxNameBytes = 200
 // IdentityFlags are the answers about the agent and its user that the command line gave.
 type IdentityFlags struct {
 	Character                string
-	Custom                   character.Character // statements to add to it, or to stand alone
+	Custom                   character.Character // with no Character or Identity, they add to the character that there is
 	Name, UserName, TimeZone string
 
 	flagged *character.Character // Character and Custom, combined
 }
 
 func (f *IdentityFlags) describesCharacter() bool {
-	return f.Character != "" || len(f.Custom.Identity)+len(f.Custom.Values)+len(f.Custom.Refusals) > 0
+	return f.Character != "" || len(f.Custom.Identity) > 0
 }
 
 func (f *IdentityFlags) describesIdentity() bool {
-	return f.describesCharacter() || f.Name+f.UserName+f.TimeZone != ""
+	return f.describesCharacter() || len(f.Custom.Values)+len(f.Custom.Refusals) > 0 || f.Name+f.UserName+f.TimeZone != ""
 }
 
 func (f *IdentityFlags) checkIdentityFlags() error {
@@ -60,13 +59,6 @@ func (f *IdentityFlags) checkIdentityFlags() error {
 func checkName(name string) error {
 	if len(name) > maxNameBytes || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
 		return db.Invalid("", "a name is one line of text, of at most %d bytes", maxNameBytes)
-	}
-	return nil
-}
-
-func checkTimeZone(name string) error {
-	if _, err := time.LoadLocation(name); err != nil || name == "" || name == "Local" {
-		return db.Invalid("Give a name such as Europe/Lisbon or America/New_York.", "%.60q is not a time zone", name)
 	}
 	return nil
 }
@@ -125,7 +117,34 @@ func (w *Wizard) settleIdentity(ctx context.Context, window int) error {
 		identity.Beliefs = chosen.Beliefs(identity.Name, identity.UserName)
 		w.warnOfLongCharacter(identity.Beliefs, window)
 	}
-	return w.Hexisd.Call(ctx, http.MethodPut, "/api/internal/identity", identity, nil)
+	if w.flagged == nil {
+		identity.Additions = w.Custom.Beliefs(identity.Name, identity.UserName)
+	}
+	identity.TimeZone = findTimeZone(identity.TimeZone)
+	var settled setup.Settled
+	if err := w.Hexisd.Call(ctx, http.MethodPut, "/api/internal/identity", identity, &settled); err != nil {
+		return err
+	}
+	if chosen != nil || len(identity.Additions) > 0 {
+		w.showSettled(settled)
+	}
+	return nil
+}
+
+func (w *Wizard) showSettled(settled setup.Settled) {
+	if len(settled.Archived) > 0 {
+		w.Note("These statements of the old character are archived. Bring one back with: %s", w.Command("forget --undo ID"))
+		w.listMemories(settled.Archived)
+	}
+	if len(settled.Boundaries) > 0 {
+		w.Note("Boundaries:")
+	}
+	for i, boundary := range settled.Boundaries {
+		w.Note("  %.300s", oneLine(boundary.Content))
+		if i+1 == len(settled.Boundaries) || settled.Boundaries[i+1].Enforcement != boundary.Enforcement {
+			w.Note("    → %s", boundary.Enforcement)
+		}
+	}
 }
 
 func (w *Wizard) warnOfLongCharacter(beliefs []character.Belief, window int) {
@@ -207,19 +226,4 @@ func (w *Wizard) askForCustom(ctx context.Context) (*character.Character, error)
 		}
 	}
 	return &custom, nil
-}
-
-// machineTimeZone finds the zone's name, which Go knows only as "Local".
-func machineTimeZone() string {
-	link, _ := os.Readlink("/etc/localtime") // either may be absent
-	file, _ := os.ReadFile("/etc/timezone")
-	for _, name := range []string{strings.TrimPrefix(os.Getenv("TZ"), ":"), link, strings.TrimSpace(string(file))} {
-		if _, rest, found := strings.Cut(name, "zoneinfo/"); found {
-			name = rest
-		}
-		if checkTimeZone(name) == nil {
-			return name
-		}
-	}
-	return "UTC"
 }

@@ -11,8 +11,8 @@ import { badge, card, empty, heading, notice, prose, when } from "../lib/widgets
 /** @import { Visit } from "../lib/place.js" */
 
 /**
- * @typedef {{ id: string, content: string, category: string, response: string | null, enforcement?: string | null,
- *   origin: string | null, confidence: number }} Belief
+ * @typedef {{ id: string, content: string, category: string, enforcement: string | null, origin: string | null,
+ *   confidence: number }} Belief
  * @typedef {{ model: string, provider: string, decision: string, signature: string, reason: string, request: string,
  *   answered_at: string, is_former_agent: boolean }} Consent
  */
@@ -22,6 +22,7 @@ const titles = new Map([
   ["self", "How it sees itself"],
   ["value", "Values"],
   ["belief", "Beliefs"],
+  ["voice", "How it sounds"],
 ]);
 
 /** @param {Visit} visit */
@@ -69,12 +70,10 @@ export async function identityPage({ signal }) {
 }
 
 /** @param {Belief} belief */
-function beliefItem({ id, content, category, response, enforcement, origin, confidence }) {
-  const isGiven = origin === "character" || origin === "name";
+function beliefItem({ id, content, category, enforcement, origin, confidence }) {
+  const isGiven = origin === "character" || origin === "name" || origin === "user";
   const remark =
-    category === "boundary"
-      ? (enforcement ?? (response && `Response: ${response}`))
-      : !isGiven && `${capitalised(origin ?? "learned")}, ${percent(confidence)} sure`;
+    category === "boundary" ? enforcement : !isGiven && `${capitalised(origin ?? "learned")}, ${percent(confidence)} sure`;
   return h(
     "li",
     {},
