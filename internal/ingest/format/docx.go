@@ -310,7 +310,7 @@ func (w *wordDocument) close(name string) {
 		w.add(checkBox(w.field.isChecked))
 	case name == "p":
 		w.endParagraph()
-	case name == "txbxContent":
+	case name == "txbxContent" && len(w.outer) > 0:
 		w.paragraph, w.outer = w.outer[len(w.outer)-1], w.outer[:len(w.outer)-1]
 	case len(w.tables) > 0:
 		w.closeInTable(name)

@@ -63,6 +63,7 @@ func requireNoWordLost(t *testing.T, from Source, found *reading) {
 // FuzzOffice gives the same XML as every part of a document, a workbook and a presentation.
 func FuzzOffice(f *testing.F) {
 	f.Add(wordSample)
+	f.Add(`<r><txbxContent/><tbl/></r>`)
 	f.Add(`<tr><tc><tr><outlineLvl val="8"/><t>a</t></tr></tc></tr><p><pStyle val="Heading9"/><t>b</t></p>`)
 	f.Add(`<sheet name="a" r:id="1"/><numFmt numFmtId="0" formatCode="[$€]0.0%"/><xf numFmtId="0"/><si><t>_x0000_</t></si>
 		<row><c t="s"><v>0</v></c><c r="C1"><v>1</v></c></row><row><c><f>A1</f></c></row><mergeCell ref="A1:B2"/><comment ref="A1"><t>a</t></comment>`)

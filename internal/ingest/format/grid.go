@@ -8,6 +8,9 @@ import (
 // maxSpan is the most columns that one cell covers, as in a browser.
 const maxSpan = 1000
 
+// cellBytes is what a cell takes in memory beside its text.
+const cellBytes = 16
+
 // grid lays out the rows of a table in a document. A merged cell is repeated in each place that it covers, so that
 // every row can be read alone.
 type grid struct {
@@ -24,6 +27,9 @@ func (g *grid) add(text string, columns, rows int) {
 	g.fillCovered()
 	text = squeeze(text)
 	g.own++
+	if len(g.row) >= maxColumns { // or a small file could make rows of any width
+		columns, rows = 1, 1
+	}
 	for i := range min(max(columns, 1), maxSpan) {
 		if i > 0 {
 			text = shorten(text)
@@ -33,7 +39,7 @@ func (g *grid) add(text string, columns, rows int) {
 			g.reach[len(g.row)] = rows
 		}
 		g.row = append(g.row, text)
-		g.size += len(text) + 1
+		g.size += len(text) + cellBytes
 	}
 }
 
@@ -45,6 +51,9 @@ func (g *grid) fillCovered() {
 
 // repeatAbove continues the cell above, for a format that marks each covered cell.
 func (g *grid) repeatAbove(columns int) {
+	if len(g.row) >= maxColumns {
+		columns = 1
+	}
 	for range min(max(columns, 1), maxSpan) {
 		text := ""
 		if len(g.row) < len(g.above) {
@@ -52,7 +61,7 @@ func (g *grid) repeatAbove(columns int) {
 		}
 		g.row = append(g.row, text)
 		g.own++
-		g.size += len(text) + 1
+		g.size += len(text) + cellBytes
 	}
 }
 
