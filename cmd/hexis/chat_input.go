@@ -127,7 +127,10 @@ func (c *conversation) showMailIn(ctx context.Context, editor *readline.Shell) (
 	const command, key = "show-messages", '\x1c'
 	editor.Keymap.Register(map[string]func(){command: func() {
 		c.interject(ctx, func(text string) (int, error) {
-			return editor.PrintTransientf("%s\r", strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\r\n"))
+			// The editor's own PrintTransientf draws a line of several rows over the end of the text.
+			editor.Display.CursorToLineStart()
+			defer editor.Display.PrintPrimaryPrompt()
+			return os.Stdout.WriteString("\r\x1b[J" + strings.ReplaceAll(text, "\n", "\r\n"))
 		})
 	}})
 	for _, keymap := range []string{"emacs", "vi-insert", "vi-command"} {
