@@ -123,7 +123,7 @@ func TestVectorsCatchUpOnceTheModelArrives(t *testing.T) {
 			return
 		}
 		file := strings.SplitN(r.URL.Path, "/", 6)[5] // after /owner/model/resolve/revision/
-		if strings.HasSuffix(file, ".onnx") {
+		if strings.HasSuffix(file, ".safetensors") {
 			select {
 			case <-sendWeights:
 			case <-r.Context().Done():

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"hexis/internal/embed/hub"
 	"hexis/internal/stack"
 	"hexis/internal/testenv"
 )
@@ -68,6 +69,9 @@ func TestEveryReleasesBrainOpensWhole(t *testing.T) {
 		cli.MustRun("migrate")
 
 		assertSameSchema(t, fresh, old)
+		// The default model has changed, so the brain's own has become a choice.
+		assert.Equal(t, []string{hub.FirstModel}, testenv.Column[string](t, old.Pool, `SELECT model FROM embedding_status WHERE next_model IS NULL`))
+		rows["settings"] = slices.DeleteFunc(rows["settings"], func(row string) bool { return strings.Contains(row, `"key": "embedding.model"`) })
 		assertRowsKept(t, rows, old.Pool)
 		assert.Equal(t, edges, testenv.Column[string](t, old.Pool, graph))
 		assert.Equal(t, []string{"Ana drinks green tea"}, testenv.Column[string](t, old.Pool, `TABLE mine.drinks`))

@@ -53,7 +53,7 @@ func embeddingUseCommand(a *app) *cobra.Command {
 		Long: `Embed every memory with another model, and then move recall to it. The old model answers until then.
 MODEL is a hub name or a folder, or with --base-url the endpoint's name for it. Ctrl+C stops only the progress display.`,
 		Example: `  hexis embedding use nomic-embed-text --base-url http://127.0.0.1:11434/v1
-  hexis embedding use Xenova/all-MiniLM-L6-v2`,
+  hexis embedding use sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2`,
 		Args: cobra.ExactArgs(1),
 		RunE: a.withMemory(func(ctx context.Context, client *memory.Client, args []string) (err error) {
 			provider, model := "local", args[0]
@@ -76,8 +76,8 @@ MODEL is a hub name or a folder, or with --base-url the endpoint's name for it. 
 	flags := cmd.Flags()
 	flags.StringVar(&baseURL, "base-url", "", "an OpenAI-compatible endpoint that serves the model")
 	flags.StringVar(&keyName, "api-key-env", "", "the name of the endpoint's key, in hexisd's environment or from \"hexis key set\"")
-	flags.StringVar(&queryPrefix, "query-prefix", "", "what the model wants before a query")
-	flags.StringVar(&documentPrefix, "document-prefix", "", "what the model wants before a memory")
+	flags.StringVar(&queryPrefix, "query-prefix", "", "what the model wants before a query, if it is not a well-known one")
+	flags.StringVar(&documentPrefix, "document-prefix", "", "what the model wants before a memory, if it is not a well-known one")
 	return cmd
 }
 

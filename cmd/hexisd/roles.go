@@ -37,7 +37,7 @@ func setUpEmbed(ctx context.Context, d *daemon) error {
 	}
 	service := embed.New(embed.Config{
 		Brains: d.brains, Secrets: secrets.Open(d.home), Cache: cache, Log: d.log,
-		Load: func(path string) (embed.Network, error) { return onnx.Open(path) },
+		Runtime: embed.Runtime{OpenFile: func(path string) (embed.Network, error) { return onnx.Open(path) }, LoadGraph: onnx.LoadGraph},
 	})
 	context.AfterFunc(ctx, service.Close)
 	go service.Warm(ctx)

@@ -26,15 +26,24 @@ type Call struct {
 	Space int32    `json:"space"`
 	Role  string   `json:"role"`
 	Texts []string `json:"texts"`
+
+	// With the role "pairs", the texts are passages to score against the query, and there is no space.
+	Query  string `json:"query,omitempty"`
+	Model  string `json:"model,omitempty"`  // which must be the brain's recall.deep_model
+	Tokens int    `json:"tokens,omitempty"` // the most in a pair
 }
 
-// Answer holds unit vectors, by text and then by window.
+// Answer holds unit vectors, by text and then by window, or else a score for each text.
 type Answer struct {
-	Vectors [][][]float32 `json:"vectors"`
+	Vectors [][][]float32 `json:"vectors,omitzero"`
+	Scores  []float32     `json:"scores,omitzero"`
 }
 
 // Embed answers a caller who is waiting. It fails at once if the model has yet to be downloaded.
 func (s *Service) Embed(ctx context.Context, call Call) (Answer, error) {
+	if call.Role == rolePairs {
+		return s.scorePairs(ctx, call)
+	}
 	if call.Role != roleQuery && call.Role != roleDocument {
 		return Answer{}, db.Invalid(`Give "query" or "document".`, "the role is %.40q", call.Role)
 	}
@@ -63,7 +72,7 @@ func (s *Service) Embed(ctx context.Context, call Call) (Answer, error) {
 		}
 		vectors[i] = result.windows
 	}
-	return Answer{vectors}, nil
+	return Answer{Vectors: vectors}, nil
 }
 
 type spaceKey struct {

@@ -1,15 +1,18 @@
 // Package embed turns text into vectors, for Postgres and for the job queue.
 //
-// A brain's space names a model: a local ONNX one (local.go, kept by cache.go)
+// A brain's space names a model: a local one (local.go, kept by cache.go)
 // or an OpenAI-compatible endpoint (remote.go). A Service answers Postgres's
 // calls (call.go), embeds new memories (jobs.go), and moves a brain to another
-// model when its settings change (switch.go).
+// model when its settings change (switch.go). It also scores pairs of texts, for
+// deep recall (rerank.go).
 package embed
 
 import (
 	"context"
 	"errors"
 	"math"
+
+	"hexis/internal/embed/bert"
 )
 
 // Network is a loaded transformer. Package onnx has the real one, which keeps
@@ -22,8 +25,13 @@ type Network interface {
 	Close() error
 }
 
-// Loader opens the network in an .onnx file.
-type Loader func(path string) (Network, error)
+// Runtime loads networks.
+type Runtime struct {
+	// OpenFile opens the network in an .onnx file.
+	OpenFile func(path string) (Network, error)
+	// LoadGraph loads one that was built from safetensors.
+	LoadGraph bert.Loader
+}
 
 // A model returns one result for each text. The error that it returns is not caused by any text,
 // so the same request may succeed later.

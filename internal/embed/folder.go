@@ -9,37 +9,76 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
+	"hexis/internal/embed/bert"
 	"hexis/internal/embed/hub"
-	"hexis/internal/embed/wordpiece"
+	"hexis/internal/embed/tokenizer"
 )
 
 // longestWindow bounds the cost of attention, which grows with its square.
 const longestWindow = 512
 
+// A modelSpec names a local model, and says how to load it.
+type modelSpec struct {
+	loading
+
+	name   string // on the hub, or an absolute folder
+	scores bool   // it is a cross-encoder
+}
+
+// loading is the part of a preset that concerns a local model.
+type loading struct {
+	Revision string `json:"revision"` // on the hub
+	Int8     bool   `json:"int8"`
+	Window   int    `json:"window"`
+	Pooling  string `json:"pooling"` // for a folder that does not say
+}
+
 // openLocal loads the model in a folder laid out as on the hub.
-func openLocal(dir string, load Loader) (*local, error) {
-	weights, err := findWeights(dir)
+func openLocal(dir string, spec modelSpec, runtime Runtime) (*local, error) {
+	weights, err := findWeights(dir, spec.scores)
 	if err != nil {
 		return nil, err
 	}
-	tokenizer, err := wordpiece.Load(filepath.Join(dir, "tokenizer.json"))
+	words, err := tokenizer.Load(filepath.Join(dir, "tokenizer.json"))
 	if err != nil {
 		return nil, err
 	}
-	window, err := readWindow(dir, tokenizer.MaxLength)
+	window, err := readWindow(dir, words.MaxLength)
 	if err != nil {
 		return nil, err
 	}
-	pool, err := readPooling(dir)
+	pool, err := readPooling(dir, spec.Pooling)
 	if err != nil {
 		return nil, err
 	}
-	network, err := load(weights)
+	var network Network
+	if filepath.Base(weights) != bert.WeightsFile {
+		network, err = runtime.OpenFile(weights)
+	} else if err = checkModules(dir); err == nil {
+		network, err = bert.Open(dir, bert.Options{Int8: spec.Int8, Scores: spec.scores}, runtime.LoadGraph)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return newLocal(network, tokenizer, window, pool), nil
+	return newLocal(network, words, min(window, cmp.Or(spec.Window, window)), pool), nil
+}
+
+// checkModules refuses a model that has layers of its own after the pooling, as its vectors would be wrong without them.
+func checkModules(dir string) error {
+	var modules []struct {
+		Type string `json:"type"`
+	}
+	if err := readOptional(dir, "modules.json", &modules); err != nil {
+		return err
+	}
+	for _, module := range modules {
+		if kind := module.Type[strings.LastIndex(module.Type, ".")+1:]; kind != "Transformer" && kind != "Pooling" && kind != "Normalize" {
+			return fmt.Errorf("the model in %s has a %.40q module, which Hexis does not run; serve it through an OpenAI-compatible endpoint instead", dir, kind)
+		}
+	}
+	return nil
 }
 
 // checkTellsApart catches ruined weights that have no checksum: they still load, and give every text the same vector.
@@ -63,14 +102,18 @@ func (l *local) checkTellsApart(ctx context.Context, dir string) error {
 	return nil
 }
 
-func findWeights(dir string) (string, error) {
-	for _, name := range hub.WeightFiles {
+func findWeights(dir string, scores bool) (string, error) {
+	names := hub.WeightFiles
+	if scores {
+		names = []string{bert.WeightsFile}
+	}
+	for _, name := range names {
 		path := filepath.Join(dir, name)
 		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 			return path, err
 		}
 	}
-	return "", fmt.Errorf("there is no model.onnx or onnx/model.onnx in %s on hexisd's machine", dir)
+	return "", fmt.Errorf("there is no %s in %s on hexisd's machine", strings.Join(names, " or "), dir)
 }
 
 // readWindow prefers the length that the model was tuned for to the most it can take.
@@ -93,14 +136,18 @@ func readWindow(dir string, truncation int) (int, error) {
 // A pooling makes one vector of the hidden states of a window's tokens.
 type pooling func(states []float32, dimension int) []float32
 
-func readPooling(dir string) (pooling, error) {
+func readPooling(dir, usual string) (pooling, error) {
 	var modes struct {
 		Name  string `json:"pooling_mode"`
 		First bool   `json:"pooling_mode_cls_token"`
 		Max   bool   `json:"pooling_mode_max_tokens"`
 		Last  bool   `json:"pooling_mode_lasttoken"`
 	}
-	if err := readOptional(dir, "1_Pooling/config.json", &modes); err != nil {
+	const file = "1_Pooling/config.json"
+	if _, err := os.Stat(filepath.Join(dir, file)); err != nil {
+		modes.Name = usual
+	}
+	if err := readOptional(dir, file, &modes); err != nil {
 		return nil, err
 	}
 	switch {

@@ -31,7 +31,7 @@ func newRig(t *testing.T) *rig {
 	t.Parallel()
 	r := &rig{Brain: testenv.NewBrain(t), t: t, endpoint: embedtest.NewEndpoint(t, 64)}
 	brains := testenv.OpenBrains(t, r.URL, 0)
-	r.service = New(Config{Brains: brains, Secrets: secrets.Open(t.TempDir()), Cache: t.TempDir(), Load: loadONNX, Log: testenv.Log(t)})
+	r.service = New(Config{Brains: brains, Secrets: secrets.Open(t.TempDir()), Cache: t.TempDir(), Runtime: onnxRuntime, Log: testenv.Log(t)})
 	t.Cleanup(r.service.Close)
 	handlers := r.service.Handlers()
 	for i := range handlers {

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
-	"hexis/internal/embed/wordpiece"
+	"hexis/internal/embed/tokenizer"
 )
 
 const (
@@ -24,14 +24,14 @@ const (
 // are waiting have their own semaphore, so they never queue behind background work.
 type local struct {
 	network   Network
-	tokenizer *wordpiece.Tokenizer
+	tokenizer *tokenizer.Tokenizer
 	window    int // in tokens, with [CLS] and [SEP]
 	pool      pooling
 
 	foreground, background *semaphore.Weighted
 }
 
-func newLocal(network Network, tokenizer *wordpiece.Tokenizer, window int, pool pooling) *local {
+func newLocal(network Network, tokenizer *tokenizer.Tokenizer, window int, pool pooling) *local {
 	cores := int64(runtime.GOMAXPROCS(0))
 	return &local{
 		network: network, tokenizer: tokenizer, window: window, pool: pool,

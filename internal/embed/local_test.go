@@ -1,10 +1,8 @@
 package embed
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
-	"encoding/json"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -23,11 +21,16 @@ import (
 
 func TestMain(m *testing.M) { testenv.MainWithONNXRuntime(m) }
 
-func loadONNX(path string) (Network, error) { return onnx.Open(path) }
+var onnxRuntime = Runtime{OpenFile: func(path string) (Network, error) { return onnx.Open(path) }, LoadGraph: onnx.LoadGraph}
 
 func openModel(t testing.TB, dir string) *local {
 	t.Helper()
-	m, err := openLocal(dir, loadONNX)
+	return openAs(t, dir, modelSpec{loading: loading{Int8: true, Window: 128}})
+}
+
+func openAs(t testing.TB, dir string, spec modelSpec) *local {
+	t.Helper()
+	m, err := openLocal(dir, spec, onnxRuntime)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, m.network.Close()) })
 	return m
@@ -41,9 +44,9 @@ func modelFolder(t *testing.T, files map[string]string) string {
 	for name, content := range files {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
-	for _, name := range []string{"onnx/model.onnx", "tokenizer.json"} {
-		if _, replaced := files[filepath.Base(name)]; !replaced {
-			require.NoError(t, os.Symlink(filepath.Join(source, name), filepath.Join(dir, filepath.Base(name))))
+	for _, name := range []string{"model.safetensors", "tokenizer.json", "config.json"} {
+		if _, replaced := files[name]; !replaced {
+			require.NoError(t, os.Symlink(filepath.Join(source, name), filepath.Join(dir, name)))
 		}
 	}
 	return dir
@@ -55,35 +58,6 @@ func mustEmbed(t testing.TB, m model, r request) []result {
 	require.NoError(t, err)
 	require.Len(t, results, len(r.texts))
 	return results
-}
-
-// testdata/golden.py writes the expected values with Python's tokenizers and onnxruntime.
-func TestMatchesTheReferenceLibraries(t *testing.T) {
-	m := openModel(t, embedtest.Model(t))
-	data, err := os.ReadFile("testdata/golden.jsonl")
-	require.NoError(t, err)
-	var texts []string
-	var vectors [][]float32
-	for line := range bytes.Lines(data) {
-		var golden struct {
-			Text   string
-			IDs    []int32
-			Vector []byte
-		}
-		require.NoError(t, json.Unmarshal(line, &golden))
-		ids := m.windows(golden.Text, m.window-2, true)[0]
-		assert.Equal(t, golden.IDs, slices.Concat([]int32{m.tokenizer.Start}, ids, []int32{m.tokenizer.End}), "%q", golden.Text)
-		vector := make([]float32, len(golden.Vector)/4)
-		_, err := binary.Decode(golden.Vector, binary.LittleEndian, vector)
-		require.NoError(t, err)
-		texts, vectors = append(texts, golden.Text), append(vectors, vector)
-	}
-	require.NotEmpty(t, texts)
-	// In one request, so that padding and the order of results are checked too.
-	for i, got := range mustEmbed(t, m, request{texts: texts, truncate: true}) {
-		require.Len(t, got.windows, 1)
-		assert.InDeltaSlice(t, vectors[i], got.windows[0], 1e-5, "%q", texts[i])
-	}
 }
 
 func TestFolderSetsWindowAndPooling(t *testing.T) {
@@ -101,6 +75,10 @@ func TestFolderSetsWindowAndPooling(t *testing.T) {
 	require.NoError(t, normalize(states[0][:384]))
 	assert.InDeltaSlice(t, states[0][:384], mustEmbed(t, first, request{texts: []string{"tea"}})[0].windows[0], 1e-5)
 
+	preset := openAs(t, modelFolder(t, nil), modelSpec{loading: loading{Int8: true, Pooling: "cls"}})
+	tea := request{texts: []string{"tea"}}
+	assert.Equal(t, mustEmbed(t, first, tea), mustEmbed(t, preset, tea), "a preset says what the folder does not")
+
 	prefixed := mustEmbed(t, first, request{texts: long.texts, prefix: "passage: "})[0].windows[0]
 	spelled := mustEmbed(t, first, request{texts: []string{"passage: " + long.texts[0]}, truncate: true})[0].windows[0]
 	assert.InDeltaSlice(t, spelled, prefixed, 1e-5)
@@ -109,22 +87,32 @@ func TestFolderSetsWindowAndPooling(t *testing.T) {
 }
 
 func TestRuinedWeightsAreRefused(t *testing.T) {
-	weights, err := os.ReadFile(filepath.Join(embedtest.Model(t), "onnx/model.onnx"))
+	weights, err := os.ReadFile(filepath.Join(embedtest.Model(t), "model.safetensors"))
 	require.NoError(t, err)
-	clear(weights[1e6:40e6]) // within the table of words, so the file still loads
-	dir := modelFolder(t, map[string]string{"model.onnx": string(weights)})
+	clear(weights[9e5:40e6]) // within the table of words, so the file still loads
+	dir := modelFolder(t, map[string]string{"model.safetensors": string(weights)})
 	require.ErrorContains(t, openModel(t, dir).checkTellsApart(t.Context(), dir), "is damaged")
 }
 
 func TestUnusableFolders(t *testing.T) {
+	const config = `{"model_type": "bert", "hidden_act": "gelu", "num_attention_heads": 12, "hidden_size": %d, "num_hidden_layers": %d}`
+	weights, err := os.ReadFile(filepath.Join(embedtest.Model(t), "model.safetensors"))
+	require.NoError(t, err)
+	start := weights[:1e6]
 	for says, dir := range map[string]string{
-		"there is no model.onnx":         t.TempDir(),
-		"not a BERT WordPiece tokenizer": modelFolder(t, map[string]string{"tokenizer.json": `{"model": {"type": "Unigram", "vocab": []}}`}),
-		"neither mean nor [CLS]":         modelFolder(t, map[string]string{"1_Pooling/config.json": `{"pooling_mode_max_tokens": true}`}),
-		"config.json":                    modelFolder(t, map[string]string{"config.json": `{`}),
-		"model.onnx":                     modelFolder(t, map[string]string{"model.onnx": "not a model"}),
+		"there is no onnx/model.onnx":        t.TempDir(),
+		"neither a BERT WordPiece tokenizer": modelFolder(t, map[string]string{"tokenizer.json": `{"model": {"type": "BPE", "vocab": []}}`}),
+		"neither mean nor [CLS]":             modelFolder(t, map[string]string{"1_Pooling/config.json": `{"pooling_mode_max_tokens": true}`}),
+		"config.json":                        modelFolder(t, map[string]string{"config.json": `{`}),
+		"model.onnx":                         modelFolder(t, map[string]string{"model.onnx": "not a model"}),
+		"not a safetensors file":             modelFolder(t, map[string]string{"model.safetensors": "not a model"}),
+		"lacks part of":                      modelFolder(t, map[string]string{"model.safetensors": string(start)}),
+		`of type "mpnet"`:                    modelFolder(t, map[string]string{"config.json": `{"model_type": "mpnet"}`}),
+		"no tensor encoder.layer.6":          modelFolder(t, map[string]string{"config.json": fmt.Sprintf(config, 384, 7)}),
+		"does not fit config.json":           modelFolder(t, map[string]string{"config.json": fmt.Sprintf(config, 768, 6)}),
+		`"Dense" module`:                     modelFolder(t, map[string]string{"modules.json": `[{"type": "sentence_transformers.models.Dense"}]`}),
 	} {
-		_, err := openLocal(dir, loadONNX)
+		_, err := openLocal(dir, modelSpec{}, onnxRuntime)
 		assert.ErrorContains(t, err, says)
 	}
 }

@@ -36,14 +36,14 @@ func (s *Service) Status(ctx context.Context, brain string) Status {
 	if err != nil {
 		return Status{State: Failed, Error: err.Error()}
 	}
-	wanted, err := readWanted(ctx, pool)
+	wanted, err := s.readWanted(ctx, pool)
 	if err != nil {
 		return Status{State: Failed, Error: "its state is unknown, as hexisd could not " + err.Error()}
 	}
 	if wanted.Provider == providerOff {
 		return Status{State: Off}
 	}
-	m, err := s.model(wanted.source)
+	m, err := s.model(wanted.space)
 	if err != nil {
 		return Status{State: Failed, Model: wanted.Model, Error: err.Error()}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"hexis/db"
 	"hexis/worker"
@@ -34,14 +35,30 @@ type wanted struct {
 	obstacle string // why the switch to it cannot go on
 }
 
-func readWanted(ctx context.Context, q db.Querier) (w wanted, err error) {
-	err = q.QueryRow(ctx, `
-		SELECT to_jsonb(w), hexis.is_untried(w), coalesce(hexis.switch_obstacle(w), '') FROM hexis.wanted_space() AS w`,
-	).Scan(&w.space, &w.untried, &w.obstacle)
+func (s *Service) readWanted(ctx context.Context, pool *pgxpool.Pool) (w wanted, err error) {
+	var job *int64
+	err = pool.QueryRow(ctx, `
+		SELECT to_jsonb(w), hexis.is_untried(w), coalesce(hexis.switch_obstacle(w), ''),
+		       (SELECT max(id) FROM hexis.jobs WHERE kind = 'switch_model' AND unique_key = 'switch' AND state IN ('queued', 'running'))
+		FROM hexis.wanted_space() AS w`,
+	).Scan(&w.space, &w.untried, &w.obstacle, &job)
 	if err != nil {
 		return wanted{}, fmt.Errorf("read the embedding settings: %w", db.Translate(err))
 	}
+	// Each change of the settings makes a new job, which must not be judged by what went wrong before it.
+	if job != nil && w.untried {
+		if last, _ := s.switches.Swap(pool.Config().ConnConfig.Database, *job); last != *job {
+			s.forgetFailures(w.space)
+		}
+	}
 	return w, nil
+}
+
+func (s *Service) forgetFailures(sp space) {
+	s.failures.Delete(sp.source)
+	if sp.Provider == providerLocal && sp.Model != "" {
+		s.cache.get(sp.modelSpec()).tryAgain()
+	}
 }
 
 // switchModel moves a brain towards the model that its settings name, and
@@ -55,8 +72,8 @@ func (s *Service) switchModel(ctx context.Context, batch *worker.Batch) error {
 	return err
 }
 
-func (s *Service) advanceSwitch(ctx context.Context, q db.Querier) error {
-	w, err := readWanted(ctx, q)
+func (s *Service) advanceSwitch(ctx context.Context, q *pgxpool.Pool) error {
+	w, err := s.readWanted(ctx, q)
 	if err != nil {
 		return err
 	}

@@ -46,9 +46,8 @@ BEGIN
     RETURN l2_normalize(v_vector);
 END $$;
 
--- Asks hexisd for the vectors of each text's windows. It blocks, so callers hold no locks yet.
-CREATE OR REPLACE FUNCTION hexis.call_embedder(p_space hexis.spaces, p_role text, p_texts text[], p_timeout_ms int)
-RETURNS TABLE (text_index int, window_index int, embedding halfvec)
+-- Posts a call to hexisd's embed role, and returns its answer. It blocks, so callers hold no locks yet.
+CREATE OR REPLACE FUNCTION hexis.ask_embedder(p_call jsonb, p_timeout_ms int) RETURNS jsonb
 LANGUAGE plpgsql AS $$
 DECLARE
     c_hint   CONSTANT text := 'Run `hexis doctor` to see why.';
@@ -61,8 +60,7 @@ BEGIN
                            'Pass the query''s vector in the query_vector option, or use the hexis command, which does.');
     END IF;
     BEGIN
-        SELECT * INTO v_status, v_body FROM hexis_bridge.embed(
-            jsonb_build_object('brain', current_database(), 'space', p_space.id, 'role', p_role, 'texts', p_texts)::text, p_timeout_ms);
+        SELECT * INTO v_status, v_body FROM hexis_bridge.embed((p_call || jsonb_build_object('brain', current_database()))::text, p_timeout_ms);
     EXCEPTION WHEN internal_error THEN
         -- pgsql-http reports a cancelled statement the same way, and the caller must still be stopped.
         IF SQLERRM LIKE 'canceling statement%' THEN
@@ -72,10 +70,24 @@ BEGIN
     END;
 
     v_answer := CASE WHEN v_body IS JSON OBJECT THEN v_body::jsonb END;
-    IF v_status <> 200 OR (SELECT count(*) FROM jsonb_path_query(v_answer, 'strict $.vectors[*][0].size()', silent => true)) <> cardinality(p_texts) THEN
+    IF v_status <> 200 THEN
         PERFORM hexis.fail('embedder_unavailable',
-            coalesce(v_answer #>> '{error,message}', format('the embedder gave no vectors (HTTP %s)', v_status)),
+            coalesce(v_answer #>> '{error,message}', format('the embedder refused the call (HTTP %s)', v_status)),
             coalesce(v_answer #>> '{error,hint}', c_hint));
+    END IF;
+    RETURN v_answer;
+END $$;
+
+-- The vectors of each text's windows.
+CREATE OR REPLACE FUNCTION hexis.call_embedder(p_space hexis.spaces, p_role text, p_texts text[], p_timeout_ms int)
+RETURNS TABLE (text_index int, window_index int, embedding halfvec)
+LANGUAGE plpgsql AS $$
+DECLARE
+    c_hint   CONSTANT text := 'Run `hexis doctor` to see why.';
+    v_answer jsonb := hexis.ask_embedder(jsonb_build_object('space', p_space.id, 'role', p_role, 'texts', p_texts), p_timeout_ms);
+BEGIN
+    IF (SELECT count(*) FROM jsonb_path_query(v_answer, 'strict $.vectors[*][0].size()', silent => true)) <> cardinality(p_texts) THEN
+        PERFORM hexis.fail('embedder_unavailable', 'the embedder gave no vectors', c_hint);
     END IF;
     BEGIN
         RETURN QUERY

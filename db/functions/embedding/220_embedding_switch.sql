@@ -24,8 +24,8 @@ WHEN (new.key IN ('embedding.provider', 'embedding.model', 'embedding.base_url',
       AND coalesce(new.value, new.default_value) <> coalesce(old.value, old.default_value))
 EXECUTE FUNCTION hexis.queue_model_switch();
 
--- The space that the settings describe. If a live space has the same vectors, its id, state and dimension are filled
--- in; the key's name may still differ from that space's.
+-- The space that the settings describe. If a live space has the same vectors, its id, state, dimension and preset are
+-- filled in; the key's name may still differ from that space's.
 CREATE OR REPLACE FUNCTION hexis.wanted_space() RETURNS hexis.spaces
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -39,11 +39,12 @@ BEGIN
     v_wanted.query_prefix := hexis.setting_text('embedding.query_prefix');
     v_wanted.document_prefix := hexis.setting_text('embedding.document_prefix');
 
-    SELECT s.id, s.state, s.dimension INTO v_wanted.id, v_wanted.state, v_wanted.dimension
+    SELECT s.id, s.state, s.dimension, s.preset INTO v_wanted.id, v_wanted.state, v_wanted.dimension, v_wanted.preset
     FROM hexis.spaces AS s
     WHERE s.state <> 'retired'
       AND (s.provider, s.model, s.base_url, s.query_prefix, s.document_prefix)
         = (v_wanted.provider, v_wanted.model, v_wanted.base_url, v_wanted.query_prefix, v_wanted.document_prefix);
+    v_wanted.preset := coalesce(v_wanted.preset, hexis.model_preset(v_wanted.provider, v_wanted.model));
     RETURN v_wanted;
 END $$;
 
@@ -82,9 +83,9 @@ BEGIN
     PERFORM hexis.abandon_filling_space();
     -- hexisd remembers spaces by brain name and id. A random id stays right when a brain is dropped and made again.
     INSERT INTO hexis.spaces (id, state, provider, model, base_url, api_key_env, query_prefix, document_prefix,
-                              dimension, noise_floor, queue_after_key)
+                              preset, dimension, noise_floor, queue_after_key)
     VALUES (random(1000, 2147483647), 'filling', v_wanted.provider, v_wanted.model, v_wanted.base_url,
-            v_wanted.api_key_env, v_wanted.query_prefix, v_wanted.document_prefix, p_dimension, p_noise_floor, 0)
+            v_wanted.api_key_env, v_wanted.query_prefix, v_wanted.document_prefix, v_wanted.preset, p_dimension, p_noise_floor, 0)
     RETURNING id INTO v_wanted.id;
     PERFORM hexis.index_space(v_wanted.id);
 END $$;

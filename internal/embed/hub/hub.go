@@ -1,4 +1,4 @@
-// Package hub downloads ONNX embedding models from a Hugging Face hub.
+// Package hub downloads models from a Hugging Face hub.
 package hub
 
 import (
@@ -21,18 +21,42 @@ import (
 	"hexis/internal/transport"
 )
 
-// DefaultModel is the model of a new brain.
-const DefaultModel = "Xenova/all-MiniLM-L6-v2"
+// The models that brains begin with.
+const (
+	// DefaultModel is the model of a new brain.
+	DefaultModel = "sentence-transformers/all-MiniLM-L6-v2"
+	// FirstModel is that of a brain made by 0.1.0.
+	FirstModel = "Xenova/all-MiniLM-L6-v2"
+)
+
+// Model says what to download.
+type Model struct {
+	Name string
+	// Revision is a commit, or empty for whatever is the latest when it is first downloaded.
+	Revision string
+	// Safetensors passes over any ONNX weights.
+	Safetensors bool
+}
+
+// folder is the model's place in the cache.
+func (m Model) folder() string {
+	if m.Revision == "" {
+		return m.Name
+	}
+	return m.Name + "@" + m.Revision
+}
 
 // Models are public, and other accounts may need the cache around them.
 const folderMode, fileMode = 0o755, 0o644
 
+const safetensorsFile = "model.safetensors"
+
 // WeightFiles are the places in a model's folder where its weights may be, best first.
-var WeightFiles = []string{"onnx/model.onnx", "model.onnx"}
+var WeightFiles = []string{"onnx/model.onnx", "model.onnx", safetensorsFile}
 
 var (
-	configFiles = []string{"tokenizer.json", "config.json", "sentence_bert_config.json", "1_Pooling/config.json"}
-	validName   = regexp.MustCompile(`^\w[\w.-]*/\w[\w.-]*$`)
+	configFiles = []string{"tokenizer.json", "config.json", "sentence_bert_config.json", "1_Pooling/config.json", "modules.json"}
+	validName   = regexp.MustCompile(`^\w[\w.-]*/\w[\w.-]*(@[0-9a-f]{40})?$`)
 )
 
 // manifest says what to download and how to check it.
@@ -45,14 +69,6 @@ type file struct {
 	Path string `json:"path"`
 	Size int64  `json:"size"`
 	Sum  string `json:"sum"` // SHA-256, or the Git blob id by which the hub lists small files
-}
-
-var pinned = map[string]manifest{
-	DefaultModel: {Revision: "751bff37182d3f1213fa05d7196b954e230abad9", Files: []file{
-		{"config.json", 650, "7135149f7cffa1a573466c6e4d8423ed73b62fd2332c575bf738a0d033f70df7"},
-		{"tokenizer.json", 711661, "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"},
-		{"onnx/model.onnx", 90387606, "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e"},
-	}},
 }
 
 // Client downloads into a cache that several processes may share.
@@ -76,9 +92,10 @@ func New(cache string, log *slog.Logger) *Client {
 // Fetch returns the model's folder, downloading it first if need be. The folder appears only once all its files have passed
 // their checksums. They are checked again on each call, and a damaged one is downloaded again. Progress is called only during
 // a download; total is 0 until it is known.
-func (c *Client) Fetch(ctx context.Context, name string, progress func(done, total int64)) (_ string, err error) {
-	if !validName.MatchString(name) {
-		return "", fmt.Errorf("%q is neither a hub name like %s nor the absolute path of a folder", name, DefaultModel)
+func (c *Client) Fetch(ctx context.Context, wanted Model, progress func(done, total int64)) (_ string, err error) {
+	name := wanted.folder()
+	if !validName.MatchString(name) || strings.Contains(wanted.Name, "@") {
+		return "", fmt.Errorf("%q is neither a hub name like %s nor the absolute path of a folder", wanted.Name, DefaultModel)
 	}
 	owner, model, _ := strings.Cut(name, "/")
 	dir := filepath.Join(c.dir, owner, model)
@@ -103,19 +120,19 @@ func (c *Client) Fetch(ctx context.Context, name string, progress func(done, tot
 		}
 	}
 	repairing := exists(filepath.Join(staging, manifestFile))
-	if err := c.downloadAll(ctx, name, staging, progress); err != nil && repairing {
-		return "", fmt.Errorf("the cached copy of %s is damaged, and could not be downloaded again (to start afresh, delete %s): %w", name, staging, err)
+	if err := c.downloadAll(ctx, wanted, staging, progress); err != nil && repairing {
+		return "", fmt.Errorf("the cached copy of %s is damaged, and could not be downloaded again (to start afresh, delete %s): %w", wanted.Name, staging, err)
 	} else if err != nil {
-		return "", fmt.Errorf("download %s: %w", name, err)
+		return "", fmt.Errorf("download %s: %w", wanted.Name, err)
 	}
 	return dir, os.Rename(staging, dir)
 }
 
-func (c *Client) downloadAll(ctx context.Context, name, staging string, progress func(done, total int64)) error {
+func (c *Client) downloadAll(ctx context.Context, model Model, staging string, progress func(done, total int64)) error {
 	// A repair keeps to the recorded checksums, as the brain's vectors came from those files and the hub's may have changed.
-	wanted, err := knownManifest(name, staging)
+	wanted, err := knownManifest(model.folder(), staging)
 	if err == nil && len(wanted.Files) == 0 {
-		wanted, err = c.listedManifest(ctx, name)
+		wanted, err = c.listedManifest(ctx, model)
 	}
 	if err != nil {
 		return err
@@ -125,7 +142,7 @@ func (c *Client) downloadAll(ctx context.Context, name, staging string, progress
 		total += f.Size
 	}
 	for _, f := range wanted.Files {
-		url := strings.Join([]string{c.endpoint, name, "resolve", wanted.Revision, f.Path}, "/")
+		url := strings.Join([]string{c.endpoint, model.Name, "resolve", wanted.Revision, f.Path}, "/")
 		err := c.download(ctx, url, filepath.Join(staging, f.Path), f, func(have int64) { progress(done+have, total) })
 		if err != nil {
 			return fmt.Errorf("%s: %w", f.Path, err)
@@ -135,17 +152,21 @@ func (c *Client) downloadAll(ctx context.Context, name, staging string, progress
 	return wanted.save(staging)
 }
 
-func (c *Client) listedManifest(ctx context.Context, name string) (manifest, error) {
-	listed, err := c.list(ctx, name)
+func (c *Client) listedManifest(ctx context.Context, model Model) (manifest, error) {
+	wanted := manifest{Revision: cmp.Or(model.Revision, "main")}
+	listed, err := c.list(ctx, model.Name, wanted.Revision)
 	if err != nil {
 		return manifest{}, err
 	}
-	weights := slices.IndexFunc(WeightFiles, func(path string) bool { return listed[path].Sum != "" })
-	if weights < 0 || listed["tokenizer.json"].Sum == "" {
-		return manifest{}, errors.New("it has no onnx/model.onnx or no tokenizer.json: choose a model with ONNX weights")
+	choices := WeightFiles
+	if model.Safetensors {
+		choices = []string{safetensorsFile}
 	}
-	wanted := manifest{Revision: "main"}
-	for _, path := range slices.Concat(configFiles, []string{WeightFiles[weights], WeightFiles[weights] + "_data"}) {
+	weights := slices.IndexFunc(choices, func(path string) bool { return listed[path].Sum != "" })
+	if weights < 0 || listed["tokenizer.json"].Sum == "" {
+		return manifest{}, fmt.Errorf("it has no tokenizer.json, or no %s: choose a model that has both", strings.Join(choices, " or "))
+	}
+	for _, path := range slices.Concat(configFiles, []string{choices[weights], choices[weights] + "_data"}) {
 		if f, ok := listed[path]; ok {
 			wanted.Files = append(wanted.Files, f)
 		}
@@ -153,10 +174,10 @@ func (c *Client) listedManifest(ctx context.Context, name string) (manifest, err
 	return wanted, nil
 }
 
-func (c *Client) list(ctx context.Context, name string) (map[string]file, error) {
+func (c *Client) list(ctx context.Context, name, revision string) (map[string]file, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.patience)
 	defer cancel()
-	response, err := get(ctx, c.endpoint+"/api/models/"+name+"/tree/main?recursive=true", 0)
+	response, err := get(ctx, c.endpoint+"/api/models/"+name+"/tree/"+revision+"?recursive=true", 0)
 	if err != nil {
 		return nil, err
 	}

@@ -58,7 +58,7 @@ func newHub(t *testing.T, first http.HandlerFunc) (client *Client, ranges chan s
 
 func requireWhole(t *testing.T, client *Client) {
 	t.Helper()
-	dir, err := client.Fetch(t.Context(), "acme/tiny", quietly)
+	dir, err := client.Fetch(t.Context(), Model{Name: "acme/tiny"}, quietly)
 	require.NoError(t, err)
 	got, err := os.ReadFile(filepath.Join(dir, "onnx", "model.onnx"))
 	require.NoError(t, err)
@@ -71,7 +71,7 @@ func TestRacingFetchesDownloadOnce(t *testing.T) {
 	var finished atomic.Int32
 	for range 4 {
 		racers.Go(func() {
-			_, err := client.Fetch(t.Context(), "acme/tiny", func(done, total int64) {
+			_, err := client.Fetch(t.Context(), Model{Name: "acme/tiny"}, func(done, total int64) {
 				if done == total && total == int64(len(weights)+2) {
 					finished.Add(1)
 				}
@@ -100,7 +100,7 @@ func TestBrokenDownloadNeverLooksComplete(t *testing.T) {
 			if name == "stalled" {
 				client.patience = time.Second
 			}
-			_, err := client.Fetch(t.Context(), "acme/tiny", quietly)
+			_, err := client.Fetch(t.Context(), Model{Name: "acme/tiny"}, quietly)
 			require.ErrorContains(t, err, c.says)
 			assert.NoDirExists(t, filepath.Join(client.dir, "acme", "tiny"))
 
@@ -127,7 +127,7 @@ func TestADamagedModelIsDownloadedAgain(t *testing.T) {
 			offline := *client
 			offline.endpoint += "/gone"
 			for range 2 {
-				_, err := offline.Fetch(t.Context(), "acme/tiny", quietly)
+				_, err := offline.Fetch(t.Context(), Model{Name: "acme/tiny"}, quietly)
 				require.ErrorContains(t, err, "is damaged")
 				require.NoDirExists(t, dir)
 			}
@@ -140,12 +140,12 @@ func TestADamagedModelIsDownloadedAgain(t *testing.T) {
 
 func TestAModelWithoutChecksumsIsKeptUnlessItIsPinned(t *testing.T) {
 	client, _ := newHub(t, serveWeights)
-	for _, name := range []string{"acme/copied", DefaultModel} {
+	for _, name := range []string{"acme/copied", FirstModel} {
 		require.NoError(t, os.MkdirAll(filepath.Join(client.dir, name), 0o700))
 	}
-	_, err := client.Fetch(t.Context(), "acme/copied", quietly)
+	_, err := client.Fetch(t.Context(), Model{Name: "acme/copied"}, quietly)
 	require.NoError(t, err)
-	_, err = client.Fetch(t.Context(), DefaultModel, quietly)
+	_, err = client.Fetch(t.Context(), Model{Name: FirstModel}, quietly)
 	require.ErrorContains(t, err, "is damaged")
 }
 
@@ -153,9 +153,9 @@ func TestUnusableNames(t *testing.T) {
 	client, _ := newHub(t, serveWeights)
 	for name, says := range map[string]string{
 		"../up": "neither a hub name", "models/mine/v2": "neither a hub name", "": "neither a hub name",
-		"acme/absent": "check the model's name", "acme/torch": "choose a model with ONNX weights",
+		"acme/absent": "check the model's name", "acme/torch": "choose a model that has both",
 	} {
-		_, err := client.Fetch(t.Context(), name, quietly)
+		_, err := client.Fetch(t.Context(), Model{Name: name}, quietly)
 		assert.ErrorContains(t, err, says, name)
 	}
 }

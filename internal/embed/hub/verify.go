@@ -66,7 +66,7 @@ func (c *Client) withdrawIfDamaged(name, dir, staging string) (bool, error) {
 	if err != nil || len(damaged) == 0 {
 		return false, err
 	}
-	c.log.Warn("the cached embedding model is damaged, and will be downloaded again", "model", name, "files", damaged)
+	c.log.Warn("a cached model is damaged, and will be downloaded again", "model", name, "files", damaged)
 	known, err := knownManifest(name, dir)
 	if err != nil {
 		return false, err

@@ -85,4 +85,6 @@ func libraryPath() string {
 }
 
 // Trim returns the memory of finished runs to the system.
-func (*Session) Trim() { C.trim_heap() }
+func (*Session) Trim() { trimHeap() }
+
+func trimHeap() { C.trim_heap() }

@@ -26,20 +26,28 @@ func Open(path string) (_ *Session, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", path, err)
 	}
-	options, err := ort.NewSessionOptions()
+	options, err := newOptions()
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, options.Destroy()) }()
-	// The arena would keep the memory of the largest load for ever.
-	if err := errors.Join(options.SetIntraOpNumThreads(1), options.SetCpuMemArena(false), options.SetMemPattern(false)); err != nil {
-		return nil, err
-	}
 	session, err := ort.NewDynamicAdvancedSession(path, inputs, []string{output}, options)
 	if err != nil {
 		return nil, fmt.Errorf("load %s: %w", path, err)
 	}
 	return &Session{session: session, inputs: inputs}, nil
+}
+
+func newOptions() (*ort.SessionOptions, error) {
+	options, err := ort.NewSessionOptions()
+	if err != nil {
+		return nil, err
+	}
+	// The arena would keep the memory of the largest load for ever.
+	if err := errors.Join(options.SetIntraOpNumThreads(1), options.SetCpuMemArena(false), options.SetMemPattern(false)); err != nil {
+		return nil, errors.Join(err, options.Destroy())
+	}
+	return options, nil
 }
 
 // signature finds the model's inputs, and its output of one vector per token.
@@ -69,9 +77,9 @@ func (s *Session) Run(rows [][]int32) (_ [][]float32, err error) {
 	for _, row := range rows {
 		width = max(width, len(row))
 	}
-	inputs, outputs := make([]ort.Value, len(s.inputs)), make([]ort.Value, 1)
+	inputs := make([]ort.Value, len(s.inputs))
 	defer func() {
-		for _, value := range slices.Concat(inputs, outputs) {
+		for _, value := range inputs {
 			if value != nil {
 				err = errors.Join(err, value.Destroy())
 			}
@@ -84,15 +92,10 @@ func (s *Session) Run(rows [][]int32) (_ [][]float32, err error) {
 		}
 		inputs[i] = tensor
 	}
-	if err := s.session.Run(inputs, outputs); err != nil {
-		return nil, fmt.Errorf("run the model: %w", err)
+	data, err := run(s.session, inputs)
+	if err != nil {
+		return nil, err
 	}
-	tensor, ok := outputs[0].(*ort.Tensor[float32])
-	if !ok {
-		return nil, errors.New("the model's output is not float32")
-	}
-	// The binding has copied the output into Go's memory, so it outlives the tensor.
-	data := tensor.GetData()
 	dimension := len(data) / (len(rows) * width)
 	states := make([][]float32, len(rows))
 	for i, row := range rows {

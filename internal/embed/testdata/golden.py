@@ -1,6 +1,13 @@
 """Write the reference token ids and vectors that the Go embedder must match.
 
-Usage: python golden.py MODEL_FOLDER > golden.jsonl
+Usage: python golden.py MODEL_FOLDER > FILE
+
+golden.jsonl               Xenova/all-MiniLM-L6-v2, by onnxruntime
+golden_multilingual.jsonl  paraphrase-multilingual-MiniLM-L12-v2, by transformers
+golden_e5.jsonl            e5-small-v2, by transformers
+golden_pairs.jsonl         ms-marco-MiniLM-L6-v2, by transformers
+
+The last three need torch and transformers, which requirements.txt leaves out.
 """
 
 import base64
@@ -9,7 +16,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from tokenizers import Tokenizer
 
 TEXTS = [
@@ -44,29 +50,77 @@ TEXTS = [
     "First paragraph.\n\nSecond one,\r\n\r\nand a third.",
     "The harbour master counted the boats again. " * 40,
 ]
+QUERY = "Where does Marta's sister live?"
+PASSAGES = [
+    "Marta's sister has lived in Porto since May.",
+    "Marta: My sister moved to Porto.",
+    "Marta lives in Lisbon.",
+    "Ben keeps bees.",
+    "",
+    "She lives [SEP] in São Paulo, 巴西",
+    "The harbour master counted the boats again. " * 40,
+]
+WINDOW = 128
 
 
-def embed(session: onnxruntime.InferenceSession, ids: list[int]) -> bytes:
-    """Return the unit-length mean of the hidden states, as float32."""
-    row = np.array([ids], dtype=np.int64)
-    feed = {
-        "input_ids": row,
-        "attention_mask": np.ones_like(row),
-        "token_type_ids": np.zeros_like(row),
-    }
-    mean = session.run(None, feed)[0][0].mean(axis=0)
-    return bytes((mean / np.linalg.norm(mean)).astype("<f4").tobytes())
+def onnx_means(folder: Path, rows: list[list[int]]) -> list[np.ndarray]:
+    """Return the mean of each row's hidden states, from the ONNX weights."""
+    import onnxruntime  # noqa: PLC0415
+
+    session = onnxruntime.InferenceSession(folder / "onnx" / "model.onnx")
+    means = []
+    for ids in rows:
+        row = np.array([ids], dtype=np.int64)
+        feed = {
+            "input_ids": row,
+            "attention_mask": np.ones_like(row),
+            "token_type_ids": np.zeros_like(row),
+        }
+        means.append(session.run(None, feed)[0][0].mean(axis=0))
+    return means
+
+
+def torch_means(folder: Path, rows: list[list[int]]) -> list[np.ndarray]:
+    """Return the same from the safetensors."""
+    import torch  # noqa: PLC0415
+    from transformers import AutoModel  # noqa: PLC0415
+
+    model = AutoModel.from_pretrained(folder).float().requires_grad_(False)
+    return [model(torch.tensor([ids]))[0][0].mean(dim=0).numpy() for ids in rows]
+
+
+def print_vectors(folder: Path, tokenizer: Tokenizer) -> None:
+    """Print each text's ids and its vector of unit length."""
+    rows = [tokenizer.encode(text).ids for text in TEXTS]
+    means = (onnx_means if (folder / "onnx").exists() else torch_means)(folder, rows)
+    for text, ids, mean in zip(TEXTS, rows, means, strict=True):
+        unit = (mean / np.linalg.norm(mean)).astype("<f4")
+        vector = base64.b64encode(unit.tobytes()).decode()
+        print(json.dumps({"text": text, "ids": ids, "vector": vector}))
+
+
+def print_scores(folder: Path, tokenizer: Tokenizer) -> None:
+    """Print a cross-encoder's logit for each passage."""
+    import torch  # noqa: PLC0415
+    from transformers import AutoModelForSequenceClassification  # noqa: PLC0415
+
+    model = AutoModelForSequenceClassification.from_pretrained(folder)
+    for text in PASSAGES:
+        pair = tokenizer.encode(QUERY, text)
+        ids, segments = torch.tensor([pair.ids]), torch.tensor([pair.type_ids])
+        score = model(ids, token_type_ids=segments).logits.item()
+        print(json.dumps({"query": QUERY, "text": text, "score": score}))
 
 
 def main(folder: Path) -> None:
-    """Print one line for each text, truncated as the tokenizer's file asks."""
+    """Print one line for each text, cut to the window."""
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    session = onnxruntime.InferenceSession(folder / "onnx" / "model.onnx")
-    for text in TEXTS:
-        encoding = tokenizer.encode(text)
-        ids = list(encoding.ids[: sum(encoding.attention_mask)])
-        vector = base64.b64encode(embed(session, ids)).decode()
-        print(json.dumps({"text": text, "ids": ids, "vector": vector}))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(WINDOW)
+    if "ForSequenceClassification" in (folder / "config.json").read_text():
+        print_scores(folder, tokenizer)
+    else:
+        print_vectors(folder, tokenizer)
 
 
 if __name__ == "__main__":
