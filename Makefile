@@ -7,7 +7,7 @@ BIN ?= bin
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 DIST_TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: build cli install uninstall dist docs release-records test test-short test-race test-interop test-ui soak fuzz lint lint-python lint-web bench-embed bench-mem0 demo bench wording guard clean
+.PHONY: build cli install uninstall dist docs release-records test test-short test-race test-interop test-ui soak fuzz lint lint-python lint-web bench-embed bench-mem0 bench-storing demo bench wording guard clean
 
 # Both programs, in bin/. hexisd needs a C compiler.
 build: cli
@@ -134,6 +134,13 @@ bench: build
 # The weights that tell a change from a wish, fitted again on bench/wording and the lives that are for tuning.
 wording:
 	$(MAKE) bench DATA=bench/lives/tuning SUITES=wording
+
+# EARLIER is the commit to compare with: release 0.1.0.
+EARLIER ?= ac87d4e
+bench-storing: build
+	$(if $(DATA),,$(error Name the data set: make bench-storing DATA=path))
+	rm -rf bin/earlier && mkdir bin/earlier && git archive $(EARLIER) | tar -x -C bin/earlier && $(MAKE) -C bin/earlier build
+	EARLIER_HEXIS=bin/earlier/bin/hexis go run ./bench -data "$(DATA)" -suites storing
 
 bench-mem0: $(VENV)/installed
 	$(VENV)/bin/pip install -q -r bench/mem0/requirements.txt

@@ -122,6 +122,17 @@ type corpus struct {
 	turnOf map[uuid.UUID]string
 }
 
+func (c conversation) items() []memory.Item {
+	items := make([]memory.Item, len(c.turns))
+	for i, t := range c.turns {
+		items[i] = memory.Item{
+			Content: t.text, Type: memory.Episodic, Scope: c.scope, Speaker: t.speaker, Thread: c.scope,
+			OccurredAt: t.at, ExternalID: t.id,
+		}
+	}
+	return items
+}
+
 // corpus loads the data set on first use, and waits for its vectors.
 func (b *bench) corpus(ctx context.Context) (*corpus, error) {
 	if b.loaded != nil {
@@ -133,14 +144,7 @@ func (b *bench) corpus(ctx context.Context) (*corpus, error) {
 	}
 	loaded := &corpus{made, map[uuid.UUID]string{}}
 	for _, c := range b.data {
-		items := make([]memory.Item, len(c.turns))
-		for i, t := range c.turns {
-			items[i] = memory.Item{
-				Content: t.text, Type: memory.Episodic, Scope: c.scope, Speaker: t.speaker, Thread: c.scope,
-				OccurredAt: t.at, ExternalID: t.id,
-			}
-		}
-		ids, err := made.RememberAll(ctx, items)
+		ids, err := made.RememberAll(ctx, c.items())
 		if err != nil {
 			return nil, err
 		}

@@ -30,6 +30,7 @@ var suites = map[string]suite{
 	"crowd":        measureCrowd,
 	"growth":       measureGrowth,
 	"writes":       measureWrites,
+	"storing":      measureStoring,
 	"scopes":       measureScopes,
 	"mem0":         measureMem0,
 }

@@ -36,6 +36,7 @@ type HydrateOptions struct {
 	Profile  *bool           `json:"profile,omitempty"`  // included by default
 	Identity *bool           `json:"identity,omitempty"` // included by default, if the client may read the scope self
 	IDs      bool            `json:"ids,omitempty"`      // label entries with the short ids that tools accept
+	Deep     bool            `json:"deep,omitempty"`     // reorder the best with a cross-encoder, which is slower
 }
 
 // Entry is a piece of identity, a goal or a working memory.

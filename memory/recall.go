@@ -40,6 +40,7 @@ type QueryOptions struct {
 	Working       bool            `json:"working,omitempty"` // search working memory instead
 	Since         time.Time       `json:"since,omitzero"`    // only what occurred then or later
 	Until         time.Time       `json:"until,omitzero"`    // only what occurred before then
+	Deep          bool            `json:"deep,omitempty"`    // reorder the best with a cross-encoder, which is slower
 }
 
 // Hit is a recalled memory.

@@ -163,6 +163,7 @@ func TestAWellKnownModelGetsItsPrefixes(t *testing.T) {
 		SELECT set_config('embedding.query_prefix', NULL)`)
 	s.MustRun("embedding", "--wait")
 	assertSent("ants", "ants")
+	assert.Contains(t, s.Run("doctor").Stdout, `--query-prefix "search_query: "`)
 }
 
 // Ollama stops loading a model when the client that asked for it leaves.

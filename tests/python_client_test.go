@@ -26,6 +26,7 @@ func TestInteropPythonClient(t *testing.T) {
 			t.Parallel()
 			u := newHTTPUser(t)
 			u.stack.RequireModel()
+			requireCrossEncoder(t, u.pool)
 			tests := u.interop(python, "-m", "unittest", module)
 			tests.Dir, tests.Env = filepath.Dir(file), append(tests.Env, "HEXIS_TEST_PYTHON="+python)
 			require.NoError(t, tests.Run())

@@ -71,6 +71,7 @@ func (n nodeUser) compile(files string) {
 
 func TestInteropTypeScriptClientAndMiddleware(t *testing.T) {
 	n := newNodeUser(t).withLibraries()
+	requireCrossEncoder(t, n.pool)
 	n.copy("*.test.ts")
 	n.compile("--types node *.test.ts")
 	t.Log(n.shell("node --test --test-reporter spec *.test.js"))

@@ -81,6 +81,7 @@ func recallCommand(a *app) *cobra.Command {
 	flags.StringVar(&asOf, "as-of", "", "what was true at this time, such as 2025-03-31; a date means its end")
 	since, until = periodFlags(cmd)
 	flags.Float64Var(&query.Options.MinScore, "min-score", 0, "leave out memories that score less")
+	flags.BoolVar(&query.Options.Deep, "deep", false, "reorder the best with a cross-encoder: slower, and a little better")
 	flags.BoolVar(&explain, "explain", false, "show each signal's share of the score, and the factors that changed it")
 	return cmd
 }

@@ -42,6 +42,7 @@ type search struct {
 	MinScore    *tools.Fraction `json:"min_score,omitempty"`
 	Exclude     []uuid.UUID     `json:"exclude,omitempty"`
 	TokenBudget *int32          `json:"token_budget,omitempty" jsonschema:"By default 2,000 for hydrate, and 2,000,000 for recall"`
+	Deep        bool            `json:"deep,omitempty" jsonschema:"Reorder the best with a cross-encoder: slower, and a little better"`
 }
 
 func (in search) times(r *http.Request, client *memory.Client) (asOf, since, until time.Time, err error) {
@@ -99,7 +100,7 @@ func (s *Server) recall(r *http.Request, brain db.Querier) (out recalled, err er
 		TokenBudget: cmp.Or(budget, recallTokens),
 		Options: memory.QueryOptions{
 			Embedding: in.Embedding, MinScore: float64(*cmp.Or(in.MinScore, new(tools.Fraction))), MinImportance: float64(in.MinImportance),
-			Where: in.Where.RawMessage, Thread: in.Thread, Exclude: in.Exclude, Working: in.Working, Since: since, Until: until,
+			Where: in.Where.RawMessage, Thread: in.Thread, Exclude: in.Exclude, Working: in.Working, Since: since, Until: until, Deep: in.Deep,
 		},
 	})
 	if err != nil {
@@ -166,7 +167,7 @@ func (s *Server) hydrate(r *http.Request, brain db.Querier) (out hydrated, err e
 	}
 	found, err := client.Hydrate(r.Context(), memory.HydrateQuery{Text: in.Query, TokenBudget: budget, Scopes: scopes, Options: memory.HydrateOptions{
 		Embedding: in.Embedding, MinScore: (*float64)(in.MinScore), Exclude: in.Exclude, Filter: in.Filter.RawMessage, Where: in.Where.RawMessage,
-		AsOf: asOf, Since: since, Until: until, Profile: in.Profile, IDs: in.IDs,
+		AsOf: asOf, Since: since, Until: until, Profile: in.Profile, IDs: in.IDs, Deep: in.Deep,
 	}})
 	if err != nil {
 		return out, err

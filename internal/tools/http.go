@@ -73,6 +73,7 @@ type retrieveInput struct {
 	Query  string `json:"query"`
 	TopK   topK   `json:"top_k,omitempty" jsonschema:"5 by default"`
 	Filter object `json:"metadata_filter,omitempty" jsonschema:"What a memory's metadata must contain"`
+	Deep   bool   `json:"deep,omitempty" jsonschema:"Slower, and a little better"`
 }
 
 type retrieved struct {
@@ -92,7 +93,7 @@ type retrieveOutput struct {
 
 func retrieve(ctx context.Context, call *Call, in retrieveInput) (out retrieveOutput, err error) {
 	const defaultTopK = 5
-	query := memory.Query{Text: in.Query, Limit: int(cmp.Or(in.TopK, defaultTopK)), Scopes: call.Scopes()}
+	query := memory.Query{Text: in.Query, Limit: int(cmp.Or(in.TopK, defaultTopK)), Scopes: call.Scopes(), Options: memory.QueryOptions{Deep: in.Deep}}
 	if query.Filter, err = in.Filter.raw(); err != nil {
 		return out, err
 	}

@@ -87,6 +87,7 @@ type recallInput struct {
 
 	Types    []memory.Type `json:"types,omitempty"`
 	Document string        `json:"document,omitempty" jsonschema:"Only in this file"`
+	Deep     bool          `json:"deep,omitempty" jsonschema:"Slower, and a little better"`
 }
 
 // Recalled is a memory as a tool shows it.
@@ -108,7 +109,7 @@ type recallOutput struct {
 }
 
 func recall(ctx context.Context, call *Call, in recallInput) (out recallOutput, err error) {
-	query := memory.Query{Text: in.Query, Limit: int(in.Limit), Types: in.Types}
+	query := memory.Query{Text: in.Query, Limit: int(in.Limit), Types: in.Types, Options: memory.QueryOptions{Deep: in.Deep}}
 	if in.Document != "" {
 		// A passage's thread is its document's whole name.
 		query.Options.Thread, err = db.Value[string](ctx, call.DB, `SELECT name FROM hexis.readable_document($1, $2)`, in.Document, call.Scopes())
@@ -189,6 +190,7 @@ func Citations(hits []memory.Hit) []memory.Citation {
 type hydrateInput struct {
 	Query       string `json:"query" jsonschema:"The task or question"`
 	TokenBudget Tokens `json:"token_budget,omitempty" jsonschema:"2000 by default"`
+	Deep        bool   `json:"deep,omitempty" jsonschema:"Slower, and a little better"`
 }
 
 type hydrateOutput struct {
@@ -200,7 +202,7 @@ func hydrate(ctx context.Context, call *Call, in hydrateInput) (hydrateOutput, e
 	const defaultBudget = 2000
 	found, err := call.Memory.Hydrate(ctx, memory.HydrateQuery{
 		Text: in.Query, TokenBudget: min(int(cmp.Or(in.TokenBudget, defaultBudget)), call.MaxTokens), Scopes: call.Scopes(),
-		Options: memory.HydrateOptions{IDs: true},
+		Options: memory.HydrateOptions{IDs: true, Deep: in.Deep},
 	})
 	call.Warn(found.Warnings...)
 	call.result.Cites = HydrationCitations(found)

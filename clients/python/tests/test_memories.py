@@ -29,6 +29,13 @@ class Memories(HexisTest):
         self.assertEqual(list(self.hexis.memories(scope=self.ada, external_id="order 1&2")), [stored])
         self.assertEqual(stored.model_extra, {}, "the server has a field that the client has no type for")
 
+    def test_deep_recall(self) -> None:
+        for content in ("Her sister lives in Porto", "Her sister keeps bees"):
+            self.hexis.remember(content, scope=self.ada)
+        best, other = self.hexis.recall("Where does her sister live?", scope=self.ada, deep=True)
+        self.assertEqual(best.content, "Her sister lives in Porto")
+        self.assertLess(other.why["deep"], 1)
+
     def test_half_an_emoji_is_replaced(self) -> None:
         stored = self.hexis.remember("cut \ud83d", scope=self.ada, metadata={"title": "cut \ud83d"})
         self.assertEqual((stored.content, stored.metadata), ("cut \ufffd", {"title": "cut \ufffd"}))

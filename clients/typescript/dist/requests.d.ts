@@ -108,6 +108,8 @@ type SearchOptions = Conditions & Optional<{
     /** Ids to leave out. */
     exclude: readonly string[];
     token_budget: number;
+    /** Reorder the best with a cross-encoder: slower, and a little better. */
+    deep: boolean;
     keyword_only: boolean;
     query_vector: readonly number[];
     query_space: number;

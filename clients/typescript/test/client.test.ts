@@ -35,6 +35,15 @@ test("a memory is stored, changed, forgotten, restored and erased", async () => 
   await assert.rejects(hexis.get(first.id, { scope }), { code: "not_found" });
 });
 
+test("recall can be deep", async () => {
+  const scope = "deep";
+  await hexis.remember("Her sister lives in Porto", { scope });
+  await hexis.remember("Her sister keeps bees", { scope });
+  const { memories } = await hexis.recall("Where does her sister live?", { scope, deep: true });
+  assert.deepEqual(contents(memories), ["Her sister lives in Porto", "Her sister keeps bees"]);
+  assert.ok((memories[1]?.why.deep ?? 1) < 1);
+});
+
 test("searches take conditions, and read only the scopes that they name", async () => {
   const scope = "buyer";
   await hexis.rememberAll([

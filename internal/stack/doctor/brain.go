@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"hexis/db"
 	"hexis/internal/backup"
 	"hexis/internal/home"
@@ -72,6 +74,7 @@ func (e *examination) checkBrain(ctx context.Context, name string, modelReady bo
 		e.checkEmbedding(ctx, pool)
 	}
 	e.checkLanguages(ctx, pool, name)
+	e.checkPrefixes(ctx, pool)
 	e.checkGrants(ctx, pool)
 	e.checkTools(ctx, pool)
 	e.checkJobs(ctx, pool)
@@ -163,6 +166,24 @@ func (e *examination) checkSchema(ctx context.Context, q db.Querier) bool {
 	}
 	e.add("schema", OK, "up to date", "")
 	return true
+}
+
+// checkPrefixes finds a well-known model that an earlier release began to use without its prefixes.
+func (e *examination) checkPrefixes(ctx context.Context, q db.Querier) {
+	var model, query, document string
+	err := q.QueryRow(ctx, `
+		SELECT model, known ->> 'query_prefix', coalesce(known ->> 'document_prefix', '')
+		FROM hexis.wanted_space(), hexis.model_preset(provider, model) AS known
+		WHERE provider <> 'off' AND query_prefix || document_prefix = '' AND known ? 'query_prefix' AND NOT preset ? 'query_prefix'`,
+	).Scan(&model, &query, &document)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+	case err != nil:
+		e.failure("prefixes", err, "")
+	default:
+		e.add("prefixes", Warning, model+" is used without the prefixes that it was trained with, so it finds less",
+			fmt.Sprintf("Run `hexis embedding use` for it again, adding --query-prefix %q --document-prefix %q. That embeds every memory again.", query, document))
+	}
 }
 
 // checkEmbedding takes the same path as a query, from SQL to hexisd and back. The text is new, so no cache can answer, and

@@ -73,6 +73,7 @@ class SearchOptions(Conditions, total=False):
     token_budget: int
     min_score: float
     exclude: Sequence[str]
+    deep: bool
     keyword_only: bool
     query_vector: Sequence[float]
     query_space: int
