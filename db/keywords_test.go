@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"hexis/db"
+	"hexis/memory"
 )
 
 // byKeyword lists what a scope has for a query, best first.
@@ -71,6 +72,7 @@ func TestFunctionWordsMatchNothing(t *testing.T) {
 		{"Il mio gatto è sul tetto", "Qual è il mio lavoro?", "Lavoro in banca"},
 		{"J'ai vu son chien car il est là", "Est-ce que j'ai son vélo ?", "Vélo rouge"},
 		{"Mój pies jest w domu", "Gdzie jest mój rower?", "Rower stoi tam"},
+		{"Mam dwa koty", "Jaki mam zawód?", "Zawód: stolarz"},
 		{"Benim bir kedim var", "Benim bir bisikletim var mı?", "Bisikletim mavi"},
 		{"Tôi cho bạn một cái bánh", "Tôi có một cái áo không?", "Áo màu xanh"},
 		{"У меня есть кот", "Какая у меня есть машина?", "Машину продали"},
@@ -102,6 +104,18 @@ func TestEnglishWordsThatAreFunctionWordsElsewhereAreFound(t *testing.T) {
 			assert.Equal(t, []string{word}, s.byKeyword(query, scope), query)
 		}
 	}
+}
+
+func TestAModelThatFindsAllTalkAlikeScoresLower(t *testing.T) {
+	_, s := newBrain(t)
+	s.exec(`SELECT remember('Ich trinke Tee', p_source => '[1]')`)
+	placeVectors(s)
+	score := func() float64 {
+		return one[float64](s, `SELECT score FROM recall('Wie heißt mein Arzt?', p_options => $1)`, pointing(0.32, 0.947))
+	}
+	assert.Greater(t, score(), 0.25)
+	s.exec(`UPDATE hexis.spaces SET model = $1`, memory.MultilingualModel)
+	assert.Less(t, score(), 0.25)
 }
 
 func TestAScopeHasItsOwnStemmer(t *testing.T) {

@@ -46,7 +46,7 @@ BEGIN
     content := p_text;
     IF language <> 'en' AND cardinality(v_forms) > 1 THEN
         v_dropped := ARRAY(SELECT word FROM hexis.function_words AS f
-                           WHERE word = ANY (v_forms) AND f.language = ANY (v_languages) AND (is_sure OR v_sure > 1 OR length(word) < 3));
+                           WHERE word = ANY (v_forms) AND f.language = ANY (v_languages) AND (is_sure OR v_sure > 1 OR length(word) < 3 OR NOT hexis.is_plain(p_text)));
         FOR i IN 1 .. cardinality(v_forms) LOOP
             v_written[i] := CASE WHEN v_forms[i] = ANY (v_dropped) THEN ',' ELSE v_written[i] END;
         END LOOP;

@@ -118,7 +118,7 @@ BEGIN
         )
         SELECT ROW(
             key, fit * by_statement * strength, fit * by_statement,
-            hexis.evidence(keyword, coverage, meaning, greatest(p_keywords.memories, 1), w) + date + matter * least(1, 4 * greatest(0, coalesce(meaning, 0.25))),
+            hexis.evidence(keyword, coverage, meaning - (SELECT hexis.chance_meaning(p_space.model)), greatest(p_keywords.memories, 1), w) + date + matter * least(1, 4 * greatest(0, coalesce(meaning, 0.25))),
             similarity,
             hexis.successor_odds(meaning - (SELECT usual_meaning FROM pool),
                                  coalesce(on_matter, CASE WHEN p_question.matters <> '{}' AND matters > 0 THEN -1 ELSE 0 END), as_statement),
