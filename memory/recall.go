@@ -82,6 +82,7 @@ type Why struct {
 	Asking      float64     `json:"asking,omitempty"`       // under 1 for a turn that asks
 	FirstPerson float64     `json:"first_person,omitempty"` // over 1 for a turn about its speaker, and under 1 for one about others
 	Detail      float64     `json:"detail,omitempty"`       // over 1 if it has the time or name that the query asks for
+	Document    float64     `json:"document,omitempty"`     // under 1 for a file's chunk in a scope that holds source code
 	Deep        float64     `json:"deep,omitempty"`         // under 1 if the cross-encoder prefers another
 	ReplacedBy  []uuid.UUID `json:"replaced_by,omitempty"`  // later memories that may make it out of date, oldest first
 }

@@ -2,6 +2,7 @@ package tests
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -90,6 +91,23 @@ func TestTaskContextStraightAfterIngesting(t *testing.T) {
 
 	require.NoError(t, os.RemoveAll(filepath.Join(root, "tests")))
 	assert.Contains(t, ingestIn(t, s, root, "--scope", "auto", "--prune", "tests"), "0 failed. Chunks: 0 added, 0 kept, 1 superseded.")
+}
+
+func TestADecisionIsNotBuriedUnderCode(t *testing.T) {
+	t.Parallel()
+	s := testenv.SharedStack(t)
+	s.MustRun("config", "set", "embedding.provider", "off")
+	files := map[string]string{}
+	for i := range 60 {
+		files[fmt.Sprintf("queue%d.py", i)] = fmt.Sprintf("def retry_job_%d(queue):\n    return queue.retry(job)\n", i)
+	}
+	const decision = "We decided that a failed job is retried three times in the queue, as the mail server throttles us."
+	s.MustRun("remember", decision)
+	runIngest(s, folderOf(t, files))
+	pool := s.Connect()
+	assert.Equal(t, decision, testenv.Value[string](t, pool, `SELECT content FROM recall('how often does the queue retry a failed job?', 1)`))
+	assert.Equal(t, decision, testenv.Value[string](t, pool, `SELECT content FROM recall('retry a job', 1)`))
+	assert.Contains(t, testenv.Value[string](t, pool, `SELECT content FROM recall('retry_job_7', 1)`), "retry_job_7(")
 }
 
 func TestASecondCloneSharesAProjectsMemory(t *testing.T) {

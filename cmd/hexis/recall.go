@@ -170,6 +170,7 @@ func explainScore(why memory.Why) string {
 		{why.Asking, "a question", ""},
 		{why.FirstPerson, "not about its speaker", "about its speaker"},
 		{why.Detail, "no time or name", "has a time or name"},
+		{why.Document, "from a file", ""},
 		{why.Deep, "the cross-encoder prefers another", ""},
 		{why.Statement, "a wish, a plan or someone else's fact", ""},
 		{why.Replacement, "may be outdated", "may replace a match"},

@@ -54,6 +54,7 @@ export interface Why {
   asking?: number;
   first_person?: number;
   detail?: number;
+  document?: number;
   deep?: number;
   /** Later memories that may make it out of date. */
   replaced_by?: string[];

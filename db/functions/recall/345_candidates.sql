@@ -42,6 +42,9 @@ BEGIN
     INTO seeds, leaders
     FROM unnest(v_by_keyword[:c_keyword_seeds * v_alone] || v_by_vector[:c_vector_seeds] || (p_pending.keys)[:c_vector_seeds]) AS key;
     keys := v_by_keyword || v_by_vector || p_pending.keys;
+    IF w.document > 0 THEN
+        keys := keys || hexis.best_beside_code(p_keywords, p_space, p_vector, p_filter);
+    END IF;
     IF w.date > 0 AND p_question.span IS NOT NULL THEN
         keys := keys || ARRAY(SELECT key FROM hexis.newest_between(p_filter, enum_range(NULL::memory_type), p_question.span, p_limit + c_spare_by_date))
                      || ARRAY(SELECT told.memory_key FROM unnest(p_filter.scopes) AS asked (scope),

@@ -7,7 +7,7 @@ CREATE OR REPLACE FUNCTION hexis.signal_names() RETURNS text[]
 LANGUAGE sql IMMUTABLE AS $$ SELECT '{keyword, vector, date, context, episode, graph, neighborhood, matter, name, history}'::text[] $$;
 
 CREATE OR REPLACE FUNCTION hexis.factor_names() RETURNS text[]
-LANGUAGE sql IMMUTABLE AS $$ SELECT '{strength, speaker, length, statement, novelty, asking, first_person, detail, deep}'::text[] $$;
+LANGUAGE sql IMMUTABLE AS $$ SELECT '{strength, speaker, length, statement, novelty, asking, first_person, detail, document, deep}'::text[] $$;
 
 -- The candidates and their surroundings, best first.
 CREATE OR REPLACE FUNCTION hexis.rank_features(
@@ -54,7 +54,7 @@ BEGIN
     RETURN ARRAY(
         WITH own AS MATERIALIZED (
             -- How well each memory matches by itself.
-            SELECT key, m.scope, m.thread, m.speaker, m.occurred_at, term_count, wording, strength, passed_at, coverage, similarity, meaning,
+            SELECT key, m.scope, m.thread, m.speaker, m.occurred_at, term_count, wording, strength, by_document, passed_at, coverage, similarity, meaning,
                    w.keyword * score AS keyword,
                    w.vector * greatest(0, meaning) AS vector,
                    CASE WHEN w.date = 0 THEN 0
@@ -71,6 +71,7 @@ BEGIN
                 SELECT *, coalesce(v_words.scores[words_at], 0) AS score, coalesce(v_words.coverages[words_at], 0) AS coverage,
                        hexis.meaning(similarity, p_space)
                 FROM (SELECT key, scope, thread, speaker, occurred_at, term_count, type = 'episodic' AND thread IS NOT NULL AS is_turn,
+                             CASE WHEN w.document > 0 AND type = 'semantic' AND metadata ? 'part' THEN 1 - w.document ELSE 1 END AS by_document,
                              hexis.wording(m), hexis.strength(m, v_at, w), array_position(v_passed.keys, key) AS passed_at,
                              array_position(v_words.keys, key) AS words_at, v_vectors.similarities[array_position(v_vectors.keys, key)] AS similarity
                       FROM hexis.memories AS m
@@ -107,7 +108,7 @@ BEGIN
             FROM own
         ), summed AS (
             SELECT measured.*, (keyword + vector + date + context + episode + graph + neighborhood + matter + name + history)
-                               * by_speaker * by_length * by_novelty * by_asking * by_person * by_detail AS fit
+                               * by_speaker * by_length * by_novelty * by_asking * by_person * by_detail * by_document AS fit
             FROM measured
             OFFSET 0
         ), weighed AS (
@@ -126,7 +127,7 @@ BEGIN
             -- The episode signal includes the memory's own match. That part is credited to its keywords and its vector.
             ARRAY[keyword * (1 + w.episode), vector * (1 + w.episode), date, context, episode - w.episode * (keyword + vector),
                   graph, neighborhood, matter, name, history],
-            ARRAY[strength, by_speaker, by_length, by_statement, by_novelty, by_asking, by_person, by_detail, 1])::hexis.candidate
+            ARRAY[strength, by_speaker, by_length, by_statement, by_novelty, by_asking, by_person, by_detail, by_document, 1])::hexis.candidate
         FROM weighed
         ORDER BY fit * by_statement * strength DESC, similarity DESC, key DESC);
 END $$;

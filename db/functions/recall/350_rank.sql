@@ -71,6 +71,7 @@ DECLARE
     v_replaced   bigint[];
 BEGIN
     w.date := w.date * v_asked.emphasis;
+    w.document := CASE WHEN hexis.holds_code(p_filter.scopes) THEN w.document ELSE 0 END;
     v_proposed := hexis.rank_candidates(v_keywords, p_space, p_vector, p_pending, v_question, p_filter, w, p_limit + CASE WHEN p_deep THEN 10 ELSE 0 END);
     v_ranked := hexis.rank_features(p_query, v_keywords, p_space, p_vector, p_pending, v_question, p_filter, w,
                                     v_proposed.keys, v_proposed.seeds, v_proposed.leaders);
