@@ -62,10 +62,11 @@ CREATE OR REPLACE FUNCTION hexis.rank_files(
 LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
 #variable_conflict use_column
 DECLARE
-    c_whole    CONSTANT float := 1;     -- the weights: of the words of the whole file (BM25),
-    c_passage  CONSTANT float := 0.6;   -- of those of its best chunk or summary,
+    c_whole    CONSTANT float := 0.6;   -- the weights: of the words of the whole file (BM25),
+    c_passage  CONSTANT float := 1;     -- of those of its best chunk or summary,
     c_meaning  CONSTANT float := 2.5;   -- of the meaning of its nearest ones,
-    c_name     CONSTANT float := 0.3;   -- of its name,
+    c_path     CONSTANT float := 0.5;   -- of the words of its path,
+    c_name     CONSTANT float := 0.2;   -- of its name,
     c_symbol   CONSTANT float := 0.3;   -- and of its best symbol
     c_spare    CONSTANT int := 20;      -- files beyond the limit whose names and symbols are looked at
     c_passages CONSTANT int := 5;       -- of each file, whose symbols are
@@ -124,7 +125,8 @@ BEGIN
         SELECT ARRAY(SELECT coalesce((SELECT in_file FROM weights WHERE term = asked), 0) FROM unnest(v_terms) AS asked) AS shares
     ), scored AS (
         SELECT best.*, named.symbols,
-               best.kind * (fit + c_name * coalesce(hexis.name_fit(hexis.file_stem(path), v_stemmer, v_words, shares), 0) + c_symbol * named.best_fit) AS raw
+               best.kind * (fit + c_path * (SELECT coalesce(sum(shares[array_position(v_words, term)]), 0) FROM hexis.terms(path, v_stemmer))
+                                + c_name * coalesce(hexis.name_fit(hexis.file_stem(path), v_stemmer, v_words, shares), 0) + c_symbol * named.best_fit) AS raw
         FROM (SELECT * FROM shortlist ORDER BY fit * kind DESC, path LIMIT p_limit + c_spare) AS best, asked,
         LATERAL (
             SELECT coalesce(max(fit), 0) AS best_fit, coalesce(jsonb_agg(symbol ORDER BY fit DESC, place, symbol -> 'line'), '[]') AS symbols
