@@ -31,11 +31,13 @@ func TestANoteIsFoundByItsNameAndTitle(t *testing.T) {
 	best := embeddedNotes(t, map[string]string{
 		"Piet Vandersloot.md": "Birthday is 19 October. Allergic to penicillin.\n",
 		"Marta Oyelaran.md":   "Birthday is 4 June. Allergic to shellfish.\n",
+		"page.html":           "<title>Tomas Quillfeather</title><h2>Visits</h2><p>On Mondays.<h2>Health</h2><p>Allergic to wasps.",
 		"Shopping.md":         "Buy a card for Marta.\n",
 		"0042.md":             "---\ntitle: Ilse Brandvold\n---\n\n# Visits\n\nOn Sundays.\n\n# Health\n\nAllergic to latex.\n",
 	})
 	for query, want := range map[string]string{
 		"What is Piet Vandersloot allergic to?": "penicillin", "Vandersloot": "penicillin", "What is Ilse Brandvold allergic to?": "latex",
+		"What is Tomas Quillfeather allergic to?": "wasps",
 	} {
 		content, score := best(query)
 		assert.Contains(t, content, want, query)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"path/filepath"
 	"strings"
 
 	"github.com/google/uuid"
@@ -90,7 +91,7 @@ func (w workspace) describe(ctx context.Context, row taskRow) taskFile {
 		file.Passage = passage
 	}
 	status, hasMoved := ingest.Unchecked, false
-	if row.Origin != "" && w.Root != "" {
+	if filepath.IsAbs(row.Origin) && w.Root != "" { // an upload has no file here
 		// Outside a repository a label is only a folder and a name.
 		if inside, err := w.Locate(row.Origin); err == nil && strings.HasSuffix("/"+inside, "/"+row.Path) {
 			file.Path = inside
