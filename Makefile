@@ -7,7 +7,7 @@ BIN ?= bin
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 DIST_TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: build cli install uninstall dist docs release-records test test-short test-race test-interop test-ui soak fuzz lint lint-python lint-web bench-embed bench-mem0 bench-storing demo bench wording guard clean
+.PHONY: build cli install uninstall dist docs release-records test test-short test-race test-interop test-ui soak fuzz lint lint-python lint-web bench-embed bench-mem0 bench-earlier demo bench wording guard clean
 
 # Both programs, in bin/. hexisd needs a C compiler.
 build: cli
@@ -137,10 +137,10 @@ wording:
 
 # EARLIER is the commit to compare with: release 0.1.0.
 EARLIER ?= ac87d4e
-bench-storing: build
-	$(if $(DATA),,$(error Name the data set: make bench-storing DATA=path))
+bench-earlier: build
+	$(if $(DATA),,$(error Name the data set: make bench-earlier DATA=path))
 	rm -rf bin/earlier && mkdir bin/earlier && git archive $(EARLIER) | tar -x -C bin/earlier && $(MAKE) -C bin/earlier build
-	EARLIER_HEXIS=bin/earlier/bin/hexis go run ./bench -data "$(DATA)" -suites storing
+	EARLIER_HEXIS=bin/earlier/bin/hexis go run ./bench -data "$(DATA)" -suites storing,asking
 
 bench-mem0: $(VENV)/installed
 	$(VENV)/bin/pip install -q -r bench/mem0/requirements.txt

@@ -99,6 +99,19 @@ func (b *brain) awaitVectors(ctx context.Context) error {
 	}
 }
 
+// awaitCrossEncoder waits for the model of deep recall, which is fetched on first use.
+func (b *brain) awaitCrossEncoder(ctx context.Context) error {
+	if err := b.SetConfig(ctx, "recall.deep_timeout_ms", []byte("60000")); err != nil {
+		return err
+	}
+	for began := time.Now(); time.Since(began) < embeddingPatience; time.Sleep(time.Second) {
+		if ready, err := db.Value[bool](ctx, b.pool, `SELECT hexis.cross_scores('ready', '{ready}') IS NOT NULL`); ready || err != nil {
+			return err
+		}
+	}
+	return errors.New("the cross-encoder gives no scores: `hexis recall --deep` says why")
+}
+
 // awaitMaintenance waits until hexisd has organised and read every memory.
 func (b *brain) awaitMaintenance(ctx context.Context) error {
 	for left, lastChange := -1, time.Now(); left != 0; time.Sleep(100 * time.Millisecond) {

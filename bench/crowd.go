@@ -35,7 +35,7 @@ func measureCrowd(ctx context.Context, b *bench) error {
 		return err
 	}
 	queries := thin(b.timedQuestions(), 100)
-	recall := store.httpRecall(found.HTTPURL, b.data[0].scope, queries)
+	recall := store.httpRecall(found.HTTPURL, requestsIn(b.data[0].scope, queries))
 	const warmUp = 10
 	timeRecall := func(ctx context.Context, rounds int) ([]timings, error) {
 		if _, err := store.pool.Exec(ctx, `DELETE FROM hexis.embedding_cache`); err != nil {

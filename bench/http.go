@@ -21,7 +21,7 @@ func measureHTTP(ctx context.Context, b *bench) error {
 		return err
 	}
 	queries := b.timedQuestions()
-	ask := store.httpRecall(found.HTTPURL, "large", queries)
+	ask := store.httpRecall(found.HTTPURL, requestsIn("large", queries))
 	const warmUp = 20
 	trials := []trial{{"a new query", ask}, {"the same query again", ask}}
 	results, err := race(ctx, warmUp, len(queries)-warmUp, trials...)
@@ -31,12 +31,26 @@ func measureHTTP(ctx context.Context, b *bench) error {
 	return err
 }
 
-// httpRecall asks each round's query, and fails on a degraded answer.
-func (b *brain) httpRecall(url, scope string, queries []string) func(ctx context.Context, round int) error {
+type recallRequest struct {
+	Query string `json:"query"`
+	Scope string `json:"session_id"`
+	Deep  bool   `json:"deep,omitempty"`
+}
+
+func requestsIn(scope string, queries []string) []recallRequest {
+	requests := make([]recallRequest, len(queries))
+	for i, query := range queries {
+		requests[i] = recallRequest{Query: query, Scope: scope}
+	}
+	return requests
+}
+
+// httpRecall makes each round's request, and fails on a degraded answer.
+func (b *brain) httpRecall(url string, requests []recallRequest) func(ctx context.Context, round int) error {
 	hexisd := apiclient.New(url, b.name)
 	return func(ctx context.Context, round int) error {
 		var answer struct{ Warnings []db.Warning }
-		err := hexisd.Call(ctx, http.MethodPost, "/api/v1/tools/recall", map[string]string{"query": queries[round], "session_id": scope}, &answer)
+		err := hexisd.Call(ctx, http.MethodPost, "/api/v1/tools/recall", requests[round], &answer)
 		if len(answer.Warnings) > 0 {
 			return errors.New(answer.Warnings[0].Message)
 		}

@@ -21,6 +21,7 @@ type suite func(ctx context.Context, b *bench) error
 var suites = map[string]suite{
 	"organisation": measureOrganisation,
 	"quality":      measureQuality,
+	"deep":         measureDeep,
 	"ablation":     measureAblation,
 	"fit":          fitWeights,
 	"index":        measureIndex,
@@ -31,6 +32,7 @@ var suites = map[string]suite{
 	"growth":       measureGrowth,
 	"writes":       measureWrites,
 	"storing":      measureStoring,
+	"asking":       measureAsking,
 	"scopes":       measureScopes,
 	"mem0":         measureMem0,
 }
@@ -50,6 +52,7 @@ type bench struct {
 	brains map[string]*brain // by purpose
 	loaded *corpus
 
+	started    []*release
 	repository string
 	speakers   map[string]speaker // by language
 }
@@ -93,7 +96,7 @@ func run() (err error) {
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	defer func() { err = errors.Join(err, b.dropBrains(context.WithoutCancel(ctx))) }()
+	defer func() { err = errors.Join(err, b.dropBrains(context.WithoutCancel(ctx)), b.stopReleases(context.WithoutCancel(ctx))) }()
 	for _, name := range names {
 		if err := offered[name](ctx, b); err != nil {
 			return fmt.Errorf("%s: %w", name, err)

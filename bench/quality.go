@@ -108,6 +108,27 @@ func measureQuality(ctx context.Context, b *bench) error {
 	return writePlot(b.plot, title, header[2:], rows)
 }
 
+// measureDeep is apart from measureQuality, because it takes several times as long.
+func measureDeep(ctx context.Context, b *bench) error {
+	loaded, err := b.corpus(ctx)
+	if err != nil {
+		return err
+	}
+	if err := loaded.awaitCrossEncoder(ctx); err != nil {
+		return err
+	}
+	result, err := loaded.evidenceRecall(ctx, b.data, recallWith(loaded.Client, memory.QueryOptions{Deep: true}))
+	if err != nil {
+		return err
+	}
+	var rows [][]string
+	for _, category := range slices.Sorted(maps.Keys(result)) {
+		rows = append(rows, []string{category, percent(result.mean(category))})
+	}
+	printTable("Evidence recall@10 with deep, in percent", []string{"Questions", "Hexis"}, rows)
+	return nil
+}
+
 // measureAblation turns each signal off in turn, or on if it is off by default.
 func measureAblation(ctx context.Context, b *bench) error {
 	loaded, err := b.corpus(ctx)
@@ -126,7 +147,7 @@ func measureAblation(ctx context.Context, b *bench) error {
 	rows := [][]string{{"none", "", percent(whole.mean(allQuestions)), ""}}
 	for _, setting := range settings {
 		signal, isWeight := strings.CutPrefix(setting.Key, "recall.weight_")
-		if !isWeight {
+		if !isWeight || signal == "deep" {
 			continue
 		}
 		weight := 0.0
