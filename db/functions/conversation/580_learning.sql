@@ -37,7 +37,8 @@ LANGUAGE sql AS $$
         'content', said.content, 'speaker', coalesce(said.speaker, 'the document ' || (said.metadata ->> 'cite')),
         'said_at', to_char(said.occurred_at AT TIME ZONE hexis.time_zone(said.scope), 'FMDay YYYY-MM-DD HH24:MI'),
         'calendar', (SELECT string_agg(to_char(said.occurred_at AT TIME ZONE hexis.time_zone(said.scope) + ahead * interval '1 day', 'Dy YYYY-MM-DD'), ', ' ORDER BY ahead)
-                     FROM generate_series(-7, 7) AS ahead WHERE hexis.date_text(said.content) ~ 'day|night|week'),
+                     FROM generate_series(-7, 7) AS ahead
+                     WHERE hexis.date_text(said.content, (hexis.translate_times(said.content, p_is_query => false)).english) ~ 'day|night|week|tomorrow'),
         'is_open', t.last_turn = message.seq AND t.turn_until > hexis.now(),
         'question', (SELECT btrim(substring(right(reply.content, 300) FROM '[^.!?\n。]+[?？](?=[^?？]*$)'))
                      FROM hexis.messages AS reply
