@@ -173,7 +173,8 @@ func TestErasureReachesTheRequestForConsent(t *testing.T) {
 	whole := s.text(`SELECT create_worldview_memory('I grew up on a zebra farm', 'identity')`)
 	s.exec(`SELECT create_worldview_memory('I value candour', 'value')`)
 	cut := s.text(`SELECT create_worldview_memory('I miss the okapi that lived next door to us', 'identity')`)
-	s.exec(`SELECT hexis.record_consent(ROW('custom', '', 'm', '', 4096, true, 0, 0), hexis.character_sketch(70), 'decline', '', '')`)
+	s.exec(`SELECT hexis.record_consent(hexis.to_model('{"provider": "custom", "base_url": "", "model": "m"}'),
+		hexis.character_sketch(70), 'decline', '', '')`)
 
 	s.exec(`SELECT forget($1, true), forget($2, true)`, whole, cut)
 	assert.Equal(t, "- (erased)\n- I value candour\n- (erased)… (cut short)", s.text(`SELECT request FROM consent_log`))

@@ -35,7 +35,7 @@ func TestEachActionDoesItsWorkAtItsPrice(t *testing.T) {
 		{act("connect", `{"from": %q, "relation": "CONTRADICTS", "to": %q}`, porto, lisbon), "1", "CONTRADICTS", `count(*) = 1 FROM find_contradictions()`},
 		{act("resolve_contradiction", `{"keep": %q, "other": %q, "reason": "He moved"}`, lisbon, porto), "3", "Memories that disagree",
 			`array_agg(content) = '{Sam lives in Lisbon}' FROM recall('lives')`},
-		{act("reprioritize", `{"id": %q, "priority": "active"}`, trip[:8]), "1", trip, `count(*) = 1 FROM active_goals`},
+		{act("reprioritize", `{"id": %q, "priority": "active"}`, trip[:8]), "1", `"id":"` + trip[:8] + `"`, `count(*) = 1 FROM active_goals`},
 		{act("brainstorm_goals", `{"goals": [{"title": "Book a hotel", "parent": %q}, {"title": "Pack"}]}`, trip), "3", "ids",
 			`count(*) = 3 AND count(parent_id) = 1 FROM goals`},
 		{act("reflect", `{"insight": "I plan too much"}`), "2", "id", `scope = 'heartbeat' FROM memories WHERE content = 'I plan too much'`},

@@ -45,7 +45,7 @@ func TestChatOutlivesItsWindow(t *testing.T) {
 	assert.Less(t, llm.Request{Messages: last.Messages}.EstimateTokens(), window*2/3)
 	assert.Contains(t, last.Messages[1].Content, scriptedSummary)
 	assert.Contains(t, last.Last().Content, "The gate code is ZX99817.")
-	assert.Equal(t, []string{"lcm_search", "lcm_expand", "rlm_peek", "rlm_grep"}, contextTools(last))
+	assert.Equal(t, []string{"lcm_search", "lcm_expand", "rlm_peek", "rlm_grep", "rlm_query"}, contextTools(last))
 	assert.Subset(t, last.Tools, []string{"recall", "remember", "forget", "revise", "set_reminder"})
 	assert.Equal(t, first.Tools, last.Tools)
 
