@@ -1,6 +1,7 @@
 package db_test
 
 import (
+	"cmp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -76,4 +77,25 @@ func TestATurnEndsOnlyWithAllThatItSaid(t *testing.T) {
 	assert.Len(t, end("Sam works at Acme"), 2)
 	assert.Len(t, end("Sam drives a Volvo"), 2)
 	assert.Equal(t, []string{rambling}, end("Sam has a dog"))
+}
+
+func TestLearningDatesEachRelativeDay(t *testing.T) {
+	_, s := newBrain(t)
+	s.exec(`SELECT hexis.set_clock('2040-03-05 10:00Z')`) // a Monday
+	turn := s.say("Much is happening")
+	for fact, want := range map[string]string{
+		"Tomorrow Sam flies to Oslo":                  "Tomorrow (Tue 2040-03-06) Sam flies to Oslo",
+		"Sam left yesterday and is back next Friday":  "Sam left yesterday (Sun 2040-03-04) and is back next Friday (Fri 2040-03-09)",
+		"Sam will start at Acme in two weeks":         "Sam will start at Acme in two weeks (Mon 2040-03-19)",
+		"Sam missed today's class":                    "Sam missed today's (Mon 2040-03-05) class",
+		"Sam wrote the book in two weeks":             "",
+		"Sam reads USA Today":                         "",
+		"Sam flies tomorrow, 2040-03-06":              "",
+		"Sam is always tired the next week after one": "",
+	} {
+		assert.Equal(t, cmp.Or(want, fact), s.text(`SELECT hexis.with_real_dates(m, $2) FROM hexis.memories AS m WHERE key = $1`, turn, fact))
+	}
+	for message, wanted := range map[string]bool{"I fly tomorrow": true, "Mañana vuelo a Oslo": true, "I keep bees": false} {
+		assert.Equal(t, wanted, one[bool](s, `SELECT hexis.learning_request($1) ->> 'calendar' IS NOT NULL`, s.say(message)), message)
+	}
 }

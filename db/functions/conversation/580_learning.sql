@@ -114,22 +114,28 @@ LANGUAGE sql AS $$ SELECT * FROM hexis.memories WHERE id = p_id AND archived_at 
 CREATE OR REPLACE FUNCTION hexis.inherited_metadata(p_turn hexis.memories) RETURNS jsonb
 LANGUAGE sql IMMUTABLE AS $$ SELECT CASE WHEN p_turn.metadata ? 'mem0' THEN p_turn.metadata ELSE '{}' END $$;
 
--- Small models copy "next Friday" from a message into its fact, which is wrong a week later. This puts the date after it.
-CREATE OR REPLACE FUNCTION hexis.with_real_date(p_turn hexis.memories, p_content text) RETURNS text
+-- Small models copy "next Friday" from a message into its fact, which is wrong a week later. This puts the date after each
+-- such phrase. One with a capital, except at the start, is a name, as in "USA Today".
+CREATE OR REPLACE FUNCTION hexis.with_real_dates(p_turn hexis.memories, p_content text) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    c_weekday CONSTANT text := '(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day';
-    v_phrase  text := substring(p_content COLLATE "C" FROM '\m((?:the )?day (?:after tomorrow|before yesterday)|yesterday|today|tonight|tomorrow|last night|'
-                                '(?<!the )(?:last|this|next) (?:week|weekend|month|year|' || c_weekday || ')|'
-                                '(?:a|\d{1,3}|two|three|four|five|six|seven|eight|nine|ten) (?:day|week|month|year)s? ago)\M');
-    v_zone    text := hexis.time_zone(p_turn.scope);
-    v_days    text;
+    c_count  CONSTANT text := '(?:a|\d{1,3}|two|three|four|five|six|seven|eight|nine|ten) (?:day|week|month|year)s?';
+    v_text   text COLLATE "C" := p_content;
+    v_zone   text := hexis.time_zone(p_turn.scope);
+    -- "In two weeks" is a date only in the future tense. Otherwise it is how long something takes.
+    v_ahead  boolean := EXISTS (SELECT FROM hexis.sentences(p_content) WHERE 'tense:future' = ANY (tags));
+    v_phrase text := '\m((?:the )?day (?:after tomorrow|before yesterday)|yesterday|today|tonight|tomorrow|last night|'
+                     '^(?:Yesterday|Today|Tonight|Tomorrow|Last night)|(?:(?<!the )(?:last|this|next)|^(?:Last|This|Next)) '
+                     '(?:week|weekend|month|year|(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day)|'
+                     || c_count || ' ago' || CASE WHEN v_ahead THEN '|in ' || c_count ELSE '' END || ')\M(''s)?';
 BEGIN
-    IF v_phrase IS NULL OR p_content ~ '\m(19|20)\d\d\M' THEN
+    IF v_text ~ '\m(19|20)\d\d\M' THEN
         RETURN p_content;
     END IF;
-    v_days := hexis.shown_days(hexis.in_zone(hexis.told_days(lower(v_phrase), (p_turn.occurred_at AT TIME ZONE v_zone)::date, false), v_zone), 'infinity', v_zone);
-    RETURN coalesce(regexp_replace(p_content COLLATE "C", '\m' || v_phrase || '\M(?:''s)?', '\& (' || v_days || ')'), p_content);
+    RETURN (
+        SELECT string_agg(concat(around, phrase[1], phrase[2], ' (' || hexis.shown_days(hexis.in_zone(days, v_zone), 'infinity', v_zone) || ')'), '' ORDER BY place)
+        FROM ROWS FROM (regexp_split_to_table(v_text, v_phrase), regexp_matches(v_text, v_phrase, 'g')) WITH ORDINALITY AS cut (around, phrase, place)
+        LEFT JOIN hexis.told_days(lower(phrase[1]), (p_turn.occurred_at AT TIME ZONE v_zone)::date, v_ahead) AS days ON phrase IS NOT NULL);
 END $$;
 
 -- Each proposal has content, type, lasting, concepts, same_as and replaces. The last two are indexes into p_known, from 1.
@@ -162,7 +168,7 @@ BEGIN
     LOOP
         v_terms := hexis.claim_terms(v_proposal.content, v_turn.speaker);
         CONTINUE WHEN hexis.is_unlearnable(v_turn, v_terms) OR EXISTS (SELECT FROM hexis.touched_boundaries(v_proposal.content, p_only_enforced => true));
-        v_proposal.content := hexis.with_real_date(v_turn, v_proposal.content);
+        v_proposal.content := hexis.with_real_dates(v_turn, v_proposal.content);
         v_replaced := hexis.lock_known(p_known[v_proposal.replaces]);
         v_fact := hexis.lock_known(hexis.repeated_fact(
             v_turn, v_proposal.content, v_terms, p_known, p_known[nullif(v_proposal.same_as, v_proposal.replaces)]));
