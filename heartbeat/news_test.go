@@ -158,12 +158,16 @@ func TestTimesInWords(t *testing.T) {
 		"Monday 6pm": "Mon 2026-03-02 18:00", "monday": "Mon 2026-03-09 09:00", "next Friday": "Fri 2026-03-06 09:00", "in two weeks": "Mon 2026-03-16 09:00",
 		"1 March": "Mon 2027-03-01 09:00", "April 5, 7:15pm": "Sun 2026-04-05 19:15", "2027-03-01": "Mon 2027-03-01 09:00",
 		"2027-03-01T00:00": "Mon 2027-03-01 00:00", "2027-03-01 6pm": "Mon 2027-03-01 18:00",
+		"9am tomorrow": "Tue 2026-03-03 09:00", "at 6:30 pm on Friday": "Fri 2026-03-06 18:30", "6:30 pm": "Mon 2026-03-02 18:30", "thu 9:00": "Thu 2026-03-05 09:00",
+		"this afternoon": "Mon 2026-03-02 15:00", "Sat morning": "Sat 2026-03-07 09:00", "tomorrow evening at 8": "Tue 2026-03-03 20:00",
+		"tonight at 9:30": "Mon 2026-03-02 21:30", "tonight 22:00": "Mon 2026-03-02 22:00", "tonight": "Mon 2026-03-02 20:00",
+		"in half an hour": "Mon 2026-03-02 13:30", "in 5 min": "Mon 2026-03-02 13:05", "in 2h": "Mon 2026-03-02 15:00",
 	} {
 		assert.Equal(t, want, l.text(`SELECT hexis.local_time(hexis.coming_time($1, 'default'))`, words), words)
 	}
 	assert.Equal(t, "90", l.text(`SELECT round(extract(epoch FROM hexis.coming_time('in 90 minutes', 'default') - hexis.now()) / 60)`))
 	assert.Equal(t, "Fri 2026-03-06 23:59", l.text(`SELECT hexis.local_time(hexis.coming_time('next friday', 'default', true))`))
-	for _, words := range []string{" ", "soon", "not friday", "yesterday", "25:00", "13pm", "friday 9:75", "31 February", "someday"} {
+	for _, words := range []string{" ", "soon", "not friday", "yesterday", "25:00", "13pm", "friday 9:75", "31 February", "someday", "friday at 6", "tomorrow morning 9pm"} {
 		assert.ErrorIs(t, l.try(`SELECT hexis.coming_time($1, 'default')`, words), db.ErrInvalid, words)
 	}
 }

@@ -19,6 +19,30 @@ LANGUAGE sql STABLE AS $$
       AND p_text !~ '^(yesterday|in \d{4})'
 $$;
 
+-- A typed time in the forms that hexis.coming_time reads: the day before the clock, and no short forms. A part of the day
+-- becomes an hour within it, or says which half of the day an hour is in.
+CREATE OR REPLACE FUNCTION hexis.plain_time(p_text text) RETURNS text
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    v_text text COLLATE "C" := btrim(regexp_replace(lower(left(p_text, 100) COLLATE "C"), '\s+', ' ', 'g'));
+    v_rule record;
+BEGIN
+    FOR v_rule IN
+        SELECT * FROM (VALUES
+            ('^in half an hour$', 'in 30 minutes'), ('^in (\d+) ?(m|mins?)$', 'in \1 minutes'), ('^in (\d+) ?(h|hrs?)$', 'in \1 hours'),
+            ('\m(mon|fri|sun)\M', '\1day'), ('\mtues?\M', 'tuesday'), ('\mwed\M', 'wednesday'), ('\mthu(rs?)?\M', 'thursday'), ('\msat\M', 'saturday'),
+            ('\m(noon|midday)\M', '12:00'), ('^(?:at )?(\d\d?(?::\d\d)? ?[ap]m|\d\d?:\d\d),? (?![ap]m$)([a-z].*)$', '\2 \1'),
+            ('^this (morning|afternoon|evening)\M', 'today \1'), ('^tonight (?=.*\d)', 'today evening '),
+            (' morning (?:at )?(\d\d?(?::\d\d)?)(?: ?am)?$', ' \1am'),
+            (' (?:afternoon|evening) (?:at )?((?:[1-9]|1[01])(?::\d\d)?)(?: ?pm)?$', ' \1pm'), (' (?:afternoon|evening) (?:at )?([12]\d:\d\d)$', ' \1'),
+            (' morning$', ' 09:00'), (' afternoon$', ' 15:00'), (' evening$', ' 19:00')
+        ) AS rules (pattern, replacement)
+    LOOP
+        v_text := regexp_replace(v_text, v_rule.pattern, v_rule.replacement);
+    END LOOP;
+    RETURN v_text;
+END $$;
+
 -- Reads what hexis.user_time does, and words such as "18:00", "tomorrow at 9am", "next friday" or "in 20 minutes". A time
 -- alone is its next occurrence. A day alone is its end if p_is_deadline, and otherwise an hour at which people are awake.
 CREATE OR REPLACE FUNCTION hexis.coming_time(p_text text, p_scope text, p_is_deadline boolean DEFAULT false) RETURNS timestamptz
@@ -26,7 +50,7 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     c_morning CONSTANT time := '09:00';
     c_clock   CONSTANT text := '(?:^|,? )(?:at )?(\d\d?)(?=:\d\d| ?[ap]m)(?::(\d\d))?(?: ?([ap]m))?$';
-    v_text    text := replace(btrim(regexp_replace(lower(left(p_text, 100) COLLATE "C"), '\s+', ' ', 'g')), 'noon', '12:00');
+    v_text    text := hexis.plain_time(p_text);
     v_zone    text := hexis.time_zone(p_scope);
     v_now     timestamp := hexis.now() AT TIME ZONE v_zone;
     v_parts   text[] := regexp_match(v_text, c_clock);
