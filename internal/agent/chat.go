@@ -97,6 +97,9 @@ func (c *Chat) Answer(ctx context.Context, brain db.Querier, request Request, em
 	if err := brain.QueryRow(ctx, `SELECT hexis.chat_settings($1, $2)`, thread.Scope, request.Message).Scan(&t.settings); err != nil {
 		return "", db.Translate(err)
 	}
+	if err := db.Run(ctx, brain, `SELECT hexis.catch_up_profile($1)`, thread.Scope); err != nil {
+		return "", err
+	}
 	sent := request.Message
 	if request.Message, err = t.withhold(ctx, brain, sent); err != nil {
 		return "", err

@@ -28,6 +28,26 @@ LANGUAGE sql STABLE AS $$
     LIMIT 1
 $$;
 
+-- Maintenance brings a memory into the profile a moment after it is stored. A turn that begins sooner must know of it too,
+-- so this reads the scope's newest memories at once. It waits only briefly for a pass that is under way.
+CREATE OR REPLACE FUNCTION hexis.catch_up_profile(p_scope text) RETURNS void
+LANGUAGE plpgsql SET lock_timeout = '3s' SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
+DECLARE
+    v_unread bigint[] := ARRAY(
+        SELECT m.key
+        FROM (SELECT memory_key FROM hexis.changes WHERE scope = p_scope ORDER BY scope DESC, key DESC LIMIT 40) AS newest
+        JOIN hexis.memories AS m ON m.key = newest.memory_key
+        WHERE hexis.is_personal(m) AND NOT EXISTS (SELECT FROM hexis.statements WHERE memory_key = m.key));
+BEGIN
+    IF v_unread <> '{}' THEN
+        PERFORM pg_advisory_xact_lock(hexis.scope_lock(p_scope));
+        PERFORM hexis.update_statements(ARRAY(
+            SELECT key FROM hexis.memories AS m WHERE key = ANY (v_unread) AND hexis.is_organisable(m) FOR KEY SHARE SKIP LOCKED));
+    END IF;
+EXCEPTION WHEN lock_not_available THEN
+    RETURN;  -- the turn goes on with the profile as it is
+END $$;
+
 -- A scope's profile in two parts. A change to the system message would cost the provider's cache of the whole history,
 -- so what was stored during this sitting is kept apart, for the latest message. p_quoted are in the prompt already.
 CREATE OR REPLACE FUNCTION hexis.chat_profile(
