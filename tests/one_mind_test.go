@@ -221,7 +221,7 @@ func TestABoundaryKeepsCardNumbersOut(t *testing.T) {
 	assert.Contains(t, h.requests(isChat)[0].Last().Content, "Use [card number withheld] 12/44 for order 2040030512345678.")
 	h.teach("Pay the plumber.", "The plumber is paid from 4111111111111111", "")
 	h.say("Pay the plumber.")
-	h.MustRun("inbox", "send", "My other card is 1234 5678 9012 3456")
+	assert.Contains(t, h.MustRun("inbox", "send", "My other card is 1234 5678 9012 3456").Stderr, "part of your message was removed")
 	h.settle()
 	assert.NotRegexp(t, `4111.?1111|5678 9012`, h.text(`SELECT schema_to_xml('hexis', true, false, '')::text`))
 
@@ -270,4 +270,11 @@ func TestToolsNameMemoriesAsThePromptDoes(t *testing.T) {
 	require.Equal(t, llm.RoleTool, last.Last().Role)
 	assert.Contains(t, last.Last().Content, `"id":"`+id[:8]+`"`)
 	assert.Contains(t, last.Tools, "get_task_context", "the scope has a file's summary")
+}
+
+func TestTheProfileHasWhatWasStoredAMomentAgo(t *testing.T) {
+	c := newChatUser(t)
+	c.text(`SELECT concat(remember('Sam is allergic to peanuts'), remember('Sam lives in Lisbon', p_importance => 1))`)
+	c.MustRun("chat", "Give me a recipe for chicken satay")
+	assert.Regexp(t, `(?s)## Profile\n.*peanuts.*Lisbon`, c.lastPrompt().Messages[0].Content)
 }

@@ -14,6 +14,9 @@ import (
 	"hexis/memory"
 )
 
+// withheldMark ends what stands in a stored text for data that a boundary keeps out.
+const withheldMark = " withheld]"
+
 var messageTitles = map[string]string{"reminder": "Reminder", "pause": "The heartbeat was paused", "last_will": "A last will", "public": "Posted in public"}
 
 func inboxCommand(a *app) *cobra.Command {
@@ -51,8 +54,8 @@ func inboxCommand(a *app) *cobra.Command {
 	cmd.AddCommand(&cobra.Command{
 		Use:   "send [MESSAGE]",
 		Short: "Leave the agent a message, which brings its next beat forward",
-		RunE: a.withMemory(func(ctx context.Context, _ *memory.Client, args []string) error {
-			return a.sendMessage(ctx, scope, args)
+		RunE: a.withMemory(func(ctx context.Context, client *memory.Client, args []string) error {
+			return a.sendMessage(ctx, client, scope, args)
 		}),
 	})
 	return cmd
@@ -81,7 +84,7 @@ func (a *app) describeMessages(agent string, messages []heartbeat.Message) strin
 	return text.String()
 }
 
-func (a *app) sendMessage(ctx context.Context, scope string, args []string) error {
+func (a *app) sendMessage(ctx context.Context, client *memory.Client, scope string, args []string) error {
 	content, err := a.textArgument(ctx, args)
 	if err != nil {
 		return err
@@ -89,6 +92,13 @@ func (a *app) sendMessage(ctx context.Context, scope string, args []string) erro
 	id, err := a.heartbeat().Send(ctx, scope, content)
 	if err != nil {
 		return err
+	}
+	stored, err := client.Get(ctx, id)
+	if err != nil {
+		return err
+	}
+	if strings.Count(stored.Content, withheldMark) > strings.Count(content, withheldMark) {
+		a.note("Warning: part of your message was removed, because a boundary forbids storing it.")
 	}
 	state, err := a.heartbeat().State(ctx)
 	if err != nil {

@@ -40,7 +40,7 @@ BEGIN
         RETURN QUERY VALUES ('no_tools', 'the model cannot call tools', 'Choose one that can with `hexis init --for heartbeat`.');
     ELSIF public.is_chatting('default') AND (hexis.running_beat()).is_asked IS NOT TRUE THEN
         RETURN QUERY VALUES ('chatting', 'the heartbeat waits while you are chatting',
-                             format('It resumes %s seconds after the last turn (chat.presence_seconds).', hexis.setting('chat.presence_seconds')));
+                             format('It resumes %s seconds after the last turn (chat.presence_seconds), or at once with `hexis heartbeat run`.', hexis.setting('chat.presence_seconds')));
     END IF;
 END $$;
 

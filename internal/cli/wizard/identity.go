@@ -172,7 +172,7 @@ func (w *Wizard) pickCharacter(ctx context.Context) (*character.Character, error
 	for _, preset := range presets[1:] {
 		menu = append(menu, preset.Name+": "+preset.Summary)
 	}
-	chosen, err := w.choose(ctx, "Character", append(menu, "Card: a chara_card_v2 file, JSON or PNG", "Custom: describe your own"), 0)
+	chosen, err := w.choose(ctx, "Character", append(menu, "Card: a character card, as JSON, PNG or CHARX", "Custom: describe your own"), 0)
 	switch {
 	case err != nil:
 		return nil, err
