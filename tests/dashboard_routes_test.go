@@ -49,7 +49,7 @@ func TestDashboardRoutesTakeWhatThePagesSend(t *testing.T) {
 		{"POST reminders", `{"scope": "kei", "content": "Stretch", "at": "18:00", "weekdays": ["fri"]}`, "on Fri"},
 		{"POST reminders", `{"scope": "kei", "content": "Stretch"}`, "needs a time"}, {"GET reminders?scope=kei", "", "Stretch"},
 		{"POST reminders/" + reminder + "/cancel", `{"scope": "kei"}`, "not_found"}, {"POST reminders/" + reminder + "/cancel", `{"scope": "default"}`, "Call Ana"},
-		{"GET waiting?scope=kei", "", "Drink water"}, {"GET waiting?scope=default", "", "[]"},
+		{"GET waiting?scope=kei", "", "Drink water"}, {"GET waiting?scope=default", "", "[]"}, {"GET formats", "", "xlsx"},
 		{"POST memories/" + id + "/forget", `{}`, "null"}, {"GET memories/" + id, "", "archived"},
 	} {
 		_, answer, err := u.send(strings.Replace(call.route, " ", " /api/internal/dashboard/", 1), call.body)

@@ -142,3 +142,27 @@ func TestMarkdownIsRenderedAndInert(t *testing.T) {
 	u.open("heartbeat")
 	isRendered(".mail")
 }
+
+func TestRemindersAndMessagesArriveInAnOpenChat(t *testing.T) {
+	u := newUser(t)
+	model := u.withModel()
+	model.Script(llmtest.Reply{Text: "Let me think", Hang: true})
+	u.open("chat")
+	u.say("What shall I cook?")
+	u.see(".speech.assistant", "Let me think")
+	u.write("#message", "A draft")
+
+	u.sql(`SELECT concat(create_reminder('Take the bread out', now() + '1 second'), hexis.post_message('reminder', 'For Kei', p_scope => 'kei'))`)
+	u.see(".arrival", "Take the bread out")
+	u.click("button[aria-label=Stop]", "")
+	u.see(".turn:has(.grounds) .notice", "You stopped this answer")
+
+	u.sql(`SELECT concat(hexis.post_message('outreach', 'How was the bread?'))`)
+	u.see(".arrival", "How was the bread?")
+	testenv.Await(t, u.brain, "For Kei", `SELECT string_agg(message, '; ') FROM outbox WHERE state = 'pending'`)
+	u.count(".arrival", 2)
+	u.holds("#message", "A draft")
+	u.say("Burnt")
+	u.see(".speech.assistant", llmtest.DefaultText)
+	assert.Contains(t, model.LastRequest().Text(), "How was the bread?")
+}

@@ -72,3 +72,39 @@ func TestAnUploadShowsItsProgressAndItsFaults(t *testing.T) {
 	u.see(".uploads", "Stored: 1 new passage")
 	u.see(".documents", "notes.txt")
 }
+
+func TestAnUploadIsReadAsTheCLIReadsIt(t *testing.T) {
+	u := newUser(t)
+	u.MustRun("config", "set", "embedding.provider", "off")
+	paths, err := filepath.Glob("../testdata/files/*")
+	require.NoError(t, err)
+	u.MustRun(append([]string{"ingest", "--scope", "cli"}, paths...)...)
+
+	u.openIn("web", "documents")
+	require.NoError(t, u.see("#files", "").SetFiles(paths))
+	u.count(".uploads button[aria-label=Dismiss]", len(paths))
+	u.lose(".uploads .error")
+	const stored = `SELECT string_agg(content, E'\n' ORDER BY content) FROM memories WHERE scope = $1 AND status = 'active'`
+	assert.Equal(t, u.sql(stored, "cli"), u.sql(stored, "web"))
+}
+
+func TestAFileCanBeReadAnotherWay(t *testing.T) {
+	u := newUser(t)
+	u.open("documents")
+	reread := func(choose func(), want string) {
+		u.Helper()
+		u.click(".uploads button", "Read it another way")
+		choose()
+		u.click("dialog button", "Read")
+		testenv.Await(t, u.brain, true, `SELECT EXISTS (SELECT FROM memories WHERE concat(content, ' ', occurred_at::date) LIKE $1)`, want)
+		u.click(".uploads li:not(:has(.notice)) button[aria-label=Dismiss]", "")
+	}
+	u.upload("logo.svg", "<svg><title>A heron</title></svg>")
+	reread(func() { u.choose("dialog [name=format]", "text") }, "%A heron%")
+	u.upload("tea.txt", "\x97\xce\x92\x83")
+	reread(func() { u.write("dialog [name=encoding]", "shift_jis") }, "緑茶%")
+	u.upload("chat.txt", "03/09/2024, 12:40 - Bo: I sold the canoe\n")
+	reread(func() { u.choose("dialog [name=date_order]", "Month first") }, "%canoe 2024-03-09")
+	u.upload("db.txt", "Connect to postgres://ada:w1nterK3ttle@localhost/shop")
+	reread(func() { u.click("dialog label", "Keep secrets") }, "%w1nterK3ttle%")
+}

@@ -38,20 +38,23 @@ func TestHeartbeatAndIdentity(t *testing.T) {
 	u.write("dialog input", "Away for the weekend")
 	u.press(input.Enter)
 	u.see(".notice q", "Away for the weekend")
-	u.sql(`SELECT concat(hexis.post_message('outreach', 'Which tide?'))`)
+	u.sql(`SELECT concat(hexis.post_message('outreach', 'Which tide?'), hexis.post_message('answer', 'For the phone', p_channel => 'telegram'))`)
 	u.see(".mail .unread", "Which tide?")
 	u.write(`input[aria-label^="Reply"]`, "Mind the spring tide")
 	u.press(input.Enter)
-	u.see(".mail li", "Not read yet")
+	u.see(".mail li", "Not answered yet")
 	u.lose(".unread")
+	assert.Equal(t, "For the phone", u.sql(`SELECT message FROM outbox WHERE state = 'pending'`), "a channel's reply is left for it to deliver")
 	assert.Equal(t, "Mind the spring tide", u.sql(`SELECT content FROM inbox`))
 
 	u.click(".tabs a", "Identity")
 	u.see(".beliefs", markup)
+	u.see(".beliefs .note", u.sql(`SELECT hexis.enforcement(m) FROM hexis.memories AS m WHERE hexis.is_boundary(m)`))
 	u.see(".consent", "Consented")
 	assert.Equal(t, "false", u.eval(markupParsed))
 	u.click(".tabs a", "Overview")
 	u.see(".card:has(.bars)", "Heartbeat")
+	u.lose(".heading .button")
 }
 
 func TestAPauseHangsUpOnTheModel(t *testing.T) {

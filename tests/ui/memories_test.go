@@ -8,6 +8,9 @@ import (
 	"github.com/go-rod/rod/lib/input"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"hexis/internal/embed/embedtest"
+	"hexis/internal/embed/hub"
 )
 
 func TestSearchCorrectForgetErase(t *testing.T) {
@@ -168,4 +171,29 @@ func TestFiltersSayWhatTheyLeaveOut(t *testing.T) {
 	u.see(".empty", "Nothing forgotten matches")
 	u.choose(".filters select", "Every type")
 	u.see(".memory", "shopping list")
+}
+
+func TestDeepSearch(t *testing.T) {
+	u := newUser(t)
+	embedtest.Fetch(t, hub.Reranker)
+	u.sql(`SELECT concat(remember('Her sister lives in Porto'), remember('Her sister keeps bees'), set_config('recall.deep_timeout_ms', '60000'::jsonb))`)
+	u.settle()
+	u.open("memories?q=Where+does+her+sister+live")
+	u.see(".memory", "bees")
+	assert.NotContains(t, u.see(".results", "").MustText(), "deep")
+
+	u.click("#deep", "")
+	u.see(".memory:last-child .score", "deep ×0.")
+	u.reload()
+	u.see(".memory:last-child .score", "deep ×0.")
+
+	const setModel = `SELECT concat(set_config('recall.deep_model', to_jsonb($1::text)))`
+	model := u.sql(`SELECT get_config('recall.deep_model') #>> '{}'`)
+	u.sql(setModel, t.TempDir())
+	u.reload()
+	u.see(".results .notice", "is not deep")
+	u.see(".memory:first-child", "Porto")
+	u.sql(setModel, model)
+	u.click(".notice button", "Search again")
+	u.see(".memory:last-child .score", "deep ×0.")
 }

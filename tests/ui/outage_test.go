@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"hexis/internal/home"
@@ -33,6 +34,7 @@ func TestWhilePostgresIsDown(t *testing.T) {
 	u.Postgres().Stop(t)
 	u.back()
 	u.see(".empty", "could not be loaded")
+	u.click(".empty button", "Try again")
 	u.holds("#scope", "a")
 	late.openIn("b", "memories")
 	late.holds("#scope", "b")
@@ -47,6 +49,28 @@ func TestWhilePostgresIsDown(t *testing.T) {
 	late.see(".memory", "Only for B")
 	overview.see(".health li:has(.good)", "Postgres")
 	overview.lose(".banner .notice")
+
+	u.click("button", "Remember")
+	u.write("dialog textarea", "Also for A")
+	u.click("dialog button", "Remember")
+	u.see(".detail", "Also for A")
+	assert.Equal(t, "a", u.sql(`SELECT scope FROM memories WHERE content = 'Also for A'`))
+}
+
+func TestHealthNamesAnotherServerThatIsDown(t *testing.T) {
+	t.Parallel()
+	west := testenv.NewServer(t)
+	own := testenv.RunningStack(t).OnNewBrain(t).WithEnv("HEXIS_SERVERS=west="+west.URL, "HEXIS_REPLICA_URL="+west.URL)
+	west.Stop(t)
+	own.MustRun("down")
+	own.MustRun("up")
+
+	u := newUserOf(t, own)
+	u.open("overview")
+	u.see(".banner", "The Postgres server west is not answering")
+	u.see(".health li:has(.error)", "west")
+	u.see(".health li:has(.warning)", "Replica")
+	u.see(".health li:has(.good)", "Holds every memory")
 }
 
 func TestWhileHexisdIsPausedOrStopped(t *testing.T) {

@@ -25,6 +25,7 @@ BEGIN
     RETURN jsonb_build_object(
         'agent', public.agent_status(),
         'pulse', (SELECT to_jsonb(pulse) FROM public.heartbeat_state AS pulse),
+        'waiting', (SELECT count(*) FROM hexis.waiting_messages('default')),
         'census', hexis.dashboard_census(p_scope),
         'latest', jsonb_path_query_array(hexis.dashboard_memories(p_scope, NULL, NULL, false, NULL), '$.memories[0 to 3]'),
         'backlog', ARRAY(SELECT to_jsonb(b) || jsonb_build_object('oldest_age', extract(epoch FROM oldest_age)) FROM public.job_backlog AS b ORDER BY kind),
@@ -99,10 +100,13 @@ BEGIN
             SELECT to_jsonb(letter)
             FROM (
                 (SELECT id, true AS is_from_agent, origin, message AS content, created_at AS at, true AS is_waiting
-                 FROM public.outbox WHERE scope = 'default' AND kind = 'user' AND delivered_at IS NULL ORDER BY position LIMIT 50)
+                 FROM public.outbox WHERE position = ANY (ARRAY(SELECT hexis.waiting_messages('default'))) ORDER BY position LIMIT 50)
                 UNION ALL
                 (SELECT id, true, origin, message, created_at, false
-                 FROM public.outbox WHERE scope = 'default' AND kind = 'user' AND delivered_at IS NOT NULL ORDER BY position DESC LIMIT 20)
+                 FROM public.outbox
+                 WHERE scope = 'default' AND kind = 'user' AND delivered_at IS NOT NULL
+                   AND (origin <> 'answer' OR delivered_via IS DISTINCT FROM channel)  -- a channel's chat is not mail
+                 ORDER BY position DESC LIMIT 20)
                 UNION ALL
                 (SELECT m.id, false, NULL, hexis.clipped(m.content, 4000), m.created_at, i.read_at IS NULL
                  FROM hexis.inbox AS i, LATERAL (SELECT * FROM hexis.memories WHERE key = i.memory_key LIMIT 1) AS m
@@ -119,7 +123,7 @@ LANGUAGE sql STABLE SET enable_seqscan = off AS $$
         'agent', public.agent_status(),
         'beliefs', ARRAY(
             SELECT jsonb_build_object('id', id, 'content', hexis.clipped(content, 1000), 'category', coalesce(metadata ->> 'category', 'belief'),
-                                      'response', metadata ->> 'response_type', 'origin', metadata ->> 'origin', 'confidence', confidence,
+                                      'origin', metadata ->> 'origin', 'confidence', confidence,
                                       'enforcement', CASE WHEN hexis.is_boundary(m) THEN hexis.enforcement(m) END)
             FROM hexis.memories AS m
             WHERE scope = 'self' AND type = 'worldview' AND expires_at IS NULL AND hexis.status(m, (SELECT hexis.now())) = 'active'

@@ -33,7 +33,7 @@ type hits struct {
 }
 
 func search(c call) (_ any, err error) {
-	query := memory.Query{Text: c.Query, Limit: searchHits, Scopes: []string{c.Scope}, Options: memory.QueryOptions{MinScore: leastScore}}
+	query := memory.Query{Text: c.Query, Limit: searchHits, Scopes: []string{c.Scope}, Options: memory.QueryOptions{MinScore: leastScore, Deep: c.Deep}}
 	if c.Type != "" {
 		query.Types = []memory.Type{c.Type}
 	}

@@ -13,6 +13,7 @@ import (
 	"hexis/db"
 	"hexis/heartbeat"
 	"hexis/internal/api"
+	"hexis/internal/ingest/format"
 	"hexis/internal/tools/share"
 	"hexis/memory"
 	"hexis/worker"
@@ -36,6 +37,7 @@ type arguments struct {
 	AsOf      string      `json:"as_of"`
 	Since     string      `json:"since"`
 	Until     string      `json:"until"` // a day is included
+	Deep      bool        `json:"deep"`
 	Forgotten bool        `json:"forgotten,string"`
 	After     string      `json:"after"`
 	Before    *int64      `json:"before,string"`
@@ -97,6 +99,7 @@ var routes = map[string]func(c call) (any, error){
 	"GET identity":      func(c call) (any, error) { return c.page(`hexis.dashboard_identity()`) },
 	"GET reminders":     func(c call) (any, error) { return c.heartbeat.Reminders(c.ctx, c.Scope) },
 	"GET waiting":       func(c call) (any, error) { return c.heartbeat.Waiting(c.ctx, c.Scope) },
+	"GET formats":       func(call) (any, error) { return format.Names(), nil },
 	"GET memories":      browse,
 	"POST search":       search,
 	"POST timeline":     timeline,

@@ -28,7 +28,6 @@ import { meter } from "./widgets.js";
  * @property {boolean} is_paused
  * @property {string | null} paused_at
  * @property {string | null} pause_reason
- * @property {number} waiting_messages
  */
 
 /** @type {(name: string, value: Content, note: Content, picture?: Content) => HTMLElement} */
@@ -43,7 +42,8 @@ export const tile = (name, value, note, picture) =>
   );
 
 /** @param {string} origin of a message in the outbox */
-export const messageTitle = (origin) => ({ reminder: "Reminder", pause: "Why the heartbeat was paused" })[origin] ?? "To you";
+export const messageTitle = (origin) =>
+  ({ reminder: "Reminder", pause: "Why the heartbeat was paused", last_will: "Its last will" })[origin] ?? "To you";
 
 /** @param {Pulse} pulse */
 export function nextBeat(pulse) {

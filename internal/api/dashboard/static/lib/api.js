@@ -161,20 +161,18 @@ export async function* chat(request, signal) {
 /**
  * @typedef {{ status: string, notes?: string[], chunks_added: number, chunks_kept: number, chunks_superseded: number }} Ingested
  * @typedef {{ stage: "sending" | "reading" | "storing", done: number, total: number }} Progress
+ * @typedef {{ format?: string, encoding?: string, date_order?: string, keep_secrets?: boolean }} Reading
  */
 
 /**
  * Stores a file. It uses XMLHttpRequest because fetch does not tell how much has been sent.
- * @param {{ file: File, brain: string, scope: string, dateOrder?: string }} what
+ * @param {{ file: File, brain: string, scope: string, reading: Reading }} what
  * @param {(progress: Progress) => void} report
  * @returns {Promise<Ingested>}
  */
-export function upload({ file, brain, scope, dateOrder }, report) {
+export function upload({ file, brain, scope, reading }, report) {
   const request = new XMLHttpRequest();
-  request.open(
-    "PUT",
-    `api/v1/documents/${encodeURIComponent(file.name)}${queryString({ scope, date_order: dateOrder, stream: true })}`,
-  );
+  request.open("PUT", `api/v1/documents/${encodeURIComponent(file.name)}${queryString({ scope, ...reading, stream: true })}`);
   request.setRequestHeader("Hexis-Brain", encodeURIComponent(brain));
   request.upload.onprogress = ({ loaded, total }) =>
     report({ stage: loaded < total ? "sending" : "reading", done: loaded, total });

@@ -7,8 +7,8 @@ import { every } from "./dom.js";
 
 /**
  * @typedef {{ state: string, error?: string, model?: string, disk_full?: string,
- *   faults?: Record<string, string>, stalled?: Record<string, string> }} Part
- * @typedef {{ status: string, version: string, database: Part, broker: Part, embedder?: Part }} Report
+ *   servers_down?: Record<string, string>, faults?: Record<string, string>, stalled?: Record<string, string> }} Part
+ * @typedef {{ status: string, version: string, database: Part, broker: Part, embedder?: Part, replica?: Part }} Report
  * @typedef {{ report?: Report, isDown: boolean, problems: Problem[] }} Health
  */
 
@@ -102,6 +102,7 @@ function judge(report) {
   const messages = [
     database.error,
     database.disk_full,
+    ...Object.keys(database.servers_down ?? {}).map((server) => `the Postgres server ${server} is not answering`),
     ...Object.entries(database.stalled ?? {}).map(([brain, why]) => `the brain ${brain} is stalled: ${why}`),
     broker.error && `RabbitMQ is down, so jobs go through Postgres alone: ${broker.error}`,
     embedder &&

@@ -13,6 +13,7 @@ import { badge, when } from "./widgets.js";
  * @property {Record<string, number>} [shares]
  * @property {number} [statement]
  * @property {number} [replacement]
+ * @property {number} [deep]
  * @property {string[]} [replaced_by] the later memories that may make it out of date
  */
 
@@ -83,14 +84,15 @@ const signals = {
 };
 
 /**
- * What Hexis guesses that the memory states, where that moved its score.
+ * What Hexis guesses that the memory states, and what a deep search made of it, where these moved its score.
  * @param {Why} why
  */
-function factors({ statement = 1, replacement = 1 }) {
+function factors({ statement = 1, replacement = 1, deep = 1 }) {
   /** @type {[name: string, factor: number][]} */
   const all = [
     ["a wish, a plan or someone else's fact", statement],
     [replacement > 1 ? "may replace a match" : "may be outdated", replacement],
+    ["deep", deep],
   ];
   return all
     .filter(([, factor]) => Math.abs(factor - 1) >= 0.005)

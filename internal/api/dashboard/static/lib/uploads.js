@@ -5,9 +5,9 @@ import { holdWindow } from "./dom.js";
 import { place } from "./place.js";
 import { asProblem } from "./widgets.js";
 
-/** @import { Ingested, Problem, Progress } from "./api.js" */
+/** @import { Ingested, Problem, Progress, Reading } from "./api.js" */
 /**
- * @typedef {{ file: File, brain: string, scope: string, dateOrder?: string,
+ * @typedef {{ file: File, brain: string, scope: string, reading: Reading,
  *   progress?: Progress, result?: Ingested, problem?: Problem }} Upload
  */
 
@@ -26,15 +26,16 @@ export function uploadsHere() {
 
 /**
  * @param {File[]} files
- * @param {string} [dateOrder] for a chat whose dates can be read in two ways
+ * @param {Reading} reading what is not to be guessed
  */
-export function startUploads(files, dateOrder) {
+export function startUploads(files, reading = {}) {
   const { brain, scope } = place();
-  const isSentAgain = (/** @type {Upload} */ { file, result, problem }) =>
-    (result || problem) && files.some(({ name }) => name === file.name);
-  all = all.filter((earlier) => !isSentAgain(earlier));
+  const sentAgain = uploadsHere().filter(
+    ({ file, result, problem }) => (result || problem) && files.some(({ name }) => name === file.name),
+  );
+  all = all.filter((earlier) => !sentAgain.includes(earlier));
   for (const file of files) {
-    const next = { file, brain, scope, dateOrder };
+    const next = { file, brain, scope, reading };
     all.push(next);
     queue = holdWindow(queue.then(() => send(next)));
   }

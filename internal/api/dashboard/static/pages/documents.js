@@ -1,6 +1,7 @@
 // Documents: bringing files in, the list of them, and one as its passages.
 
 import { get } from "../lib/api.js";
+import { ask } from "../lib/dialog.js";
 import { h, slot } from "../lib/dom.js";
 import { askToErase } from "../lib/erasure.js";
 import { counted, percent } from "../lib/format.js";
@@ -8,7 +9,7 @@ import { icon } from "../lib/icons.js";
 import { memoryList } from "../lib/memory.js";
 import { href, place } from "../lib/place.js";
 import { dismissUpload, startUploads, uploadNews, uploadsHere } from "../lib/uploads.js";
-import { action, badge, card, heading, iconButton, meter, notice, prose, when } from "../lib/widgets.js";
+import { action, badge, card, heading, iconButton, meter, notice, prose, select, when } from "../lib/widgets.js";
 
 /** @import { Ingested, Progress } from "../lib/api.js" */
 /** @import { Card } from "../lib/memory.js" */
@@ -82,13 +83,21 @@ function dropZone() {
 /** @param {Upload[]} uploads */
 function uploadList(uploads) {
   const rows = uploads.map((upload) => {
-    const { file, progress, result, problem } = upload;
-    const retry = problem?.code !== "unreadable" && h("button", { onclick: () => startUploads([file]) }, "Try again");
-    const state = problem ? notice(problem, "error", retry) : result ? outcome(file, result) : underWay(file, progress);
+    const { file, reading, progress, result, problem } = upload;
+    const isFilesFault = problem?.code === "unreadable" || problem?.code === "invalid";
+    const retry = !isFilesFault && h("button", { onclick: () => startUploads([file], reading) }, "Try again");
+    const state = problem ? notice(problem, "error", retry) : result ? outcome(result) : underWay(file, progress);
+    const reread =
+      (isFilesFault || Boolean(result?.notes?.length)) &&
+      h(
+        "div",
+        { class: "actions" },
+        action("Read it another way…", () => askHowToRead(upload), { class: "quiet undo" }),
+      );
     return h(
       "li",
       {},
-      h("div", {}, h("bdi", {}, file.name), state),
+      h("div", {}, h("bdi", {}, file.name), state, reread),
       (result || problem) && iconButton("close", "Dismiss", () => dismissUpload(upload)),
     );
   });
@@ -105,11 +114,8 @@ function underWay(file, progress) {
   return [h("p", { class: "note" }, progress ? words[progress.stage] : "Waiting"), meter(file.name, share)];
 }
 
-/**
- * @param {File} file
- * @param {Ingested} result
- */
-function outcome(file, { status, notes, chunks_added, chunks_kept, chunks_superseded }) {
+/** @param {Ingested} result */
+function outcome({ status, notes, chunks_added, chunks_kept, chunks_superseded }) {
   const changes = [
     counted(chunks_added, "new passage"),
     chunks_kept > 0 && `${chunks_kept} unchanged`,
@@ -117,14 +123,42 @@ function outcome(file, { status, notes, chunks_added, chunks_kept, chunks_supers
   ];
   const summary =
     status === "unchanged" ? "Nothing has changed since last time." : `Stored: ${changes.filter(Boolean).join(", ")}.`;
-  const orders = Object.entries({ dmy: "The day comes first", mdy: "The month comes first" }).map(([order, label]) =>
-    h("button", { onclick: () => startUploads([file], order) }, label),
+  return [h("p", { class: "note" }, summary), ...(notes ?? []).map((message) => notice({ message }))];
+}
+
+/**
+ * Offers the choices that `hexis ingest` has as flags, which are what a reader's notes and errors point to.
+ * @param {Upload} upload
+ */
+async function askHowToRead({ file, reading }) {
+  const asked = location.href;
+  /** @type {string[]} */
+  const formats = await get("formats");
+  if (location.href !== asked) return;
+  /** @type {(name: "format" | "date_order", options: [string, string][]) => HTMLSelectElement} */
+  const choice = (name, options) => select([["", "Tell from the file"], ...options], reading[name] ?? "", () => {}, { name });
+  const format = choice(
+    "format",
+    formats.map((name) => [name, name]),
   );
-  return [
-    h("p", { class: "note" }, summary),
-    ...(notes ?? []).map((message) => notice({ message })),
-    notes?.some((note) => note.includes("date_order")) && h("div", { class: "actions" }, orders),
-  ];
+  const order = choice("date_order", Object.entries({ dmy: "Day first", mdy: "Month first", ymd: "Year first" }));
+  const encoding = h("input", { name: "encoding", value: reading.encoding, autocomplete: "off", autocapitalize: "none" });
+  const secrets = h("input", { type: "checkbox", checked: reading.keep_secrets });
+  const confirm = async () =>
+    startUploads([file], {
+      format: format.value,
+      encoding: encoding.value.trim(),
+      date_order: order.value,
+      keep_secrets: secrets.checked,
+    });
+  ask(
+    { title: "Read it another way", verb: "Read", confirm },
+    h("p", {}, h("bdi", {}, file.name)),
+    h("label", {}, "Format", format),
+    h("label", {}, "Encoding, such as shift_jis (optional)", encoding),
+    h("label", {}, "Date order, for a chat", order),
+    h("label", { class: "choice" }, secrets, "Keep secrets: do not redact tokens, passwords and keys"),
+  );
 }
 
 /**

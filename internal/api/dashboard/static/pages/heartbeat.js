@@ -258,7 +258,9 @@ function mailList(letters, change) {
         h("b", {}, is_from_agent ? messageTitle(origin) : "From you"),
         when(at),
         is_waiting &&
-          (is_from_agent ? action("Mark as read", () => change(`outbox/${id}/read`), { class: "quiet" }) : badge("Not read yet")),
+          (is_from_agent
+            ? action("Mark as read", () => change(`outbox/${id}/read`), { class: "quiet" })
+            : badge("Not answered yet")),
       ),
       is_from_agent ? markdown(content) : h("p", { class: "words", dir: "auto" }, content),
     ),

@@ -72,9 +72,10 @@ class MemoriesPage {
       since: dayField("since", "since"),
       until: dayField("until", "until"),
       day: dayField("as-of", "as_of"),
+      deep: tick("deep"),
       forgotten: tick("forgotten"),
     };
-    const { query, type, since, until, day, forgotten } = this.#controls;
+    const { query, type, since, until, day, deep, forgotten } = this.#controls;
     const dates = h(
       "details",
       { class: "dates", open: Boolean(since.value || until.value || day.value) },
@@ -97,7 +98,14 @@ class MemoriesPage {
         { class: "page" },
         heading("Memories", null, h("button", { onclick: () => this.#add() }, icon("plus"), "Remember")),
         h("form", { class: "search", role: "search", onsubmit }, icon("search"), query, h("kbd", {}, "/")),
-        h("div", { class: "filters" }, type, h("label", {}, forgotten, "Forgotten"), dates),
+        h(
+          "div",
+          { class: "filters" },
+          type,
+          h("label", { title: "A second model rereads the best matches: slower, and a little better" }, deep, "Deep"),
+          h("label", {}, forgotten, "Forgotten"),
+          dates,
+        ),
         this.#summary,
         this.#results,
       ),
@@ -111,22 +119,23 @@ class MemoriesPage {
     this.#listing.abort();
     this.#listing = new AbortController();
     const signal = AbortSignal.any([this.#signal, this.#listing.signal]);
-    const { query, type, since, until, day, forgotten } = this.#controls;
+    const { query, type, since, until, day, deep, forgotten } = this.#controls;
     // Recall passes over what is forgotten, so that can only be browsed.
-    query.disabled = day.disabled = forgotten.checked;
+    query.disabled = day.disabled = deep.disabled = forgotten.checked;
     const text = forgotten.checked ? "" : query.value.trim();
     const asOf = forgotten.checked ? "" : day.value;
     const narrowing = { type: type.value, since: since.value, until: until.value, as_of: asOf };
     const filter = { scope: place().scope, ...narrowing };
-    record({ q: text, ...narrowing, as_of: day.value, forgotten: forgotten.checked && "yes" });
+    record({ q: text, ...narrowing, as_of: day.value, deep: deep.checked && "yes", forgotten: forgotten.checked && "yes" });
 
     /** @type {(after?: string) => Promise<Found>} */
     const fetchPage = async (after) => {
       if (!text) return get("memories", { ...filter, forgotten: String(forgotten.checked), after }, signal);
       /** @type {{ hits: Card[], warnings?: Problem[] }} */
-      const { hits, warnings } = await post("search", { ...filter, query: text }, signal);
+      const { hits, warnings } = await post("search", { ...filter, query: text, deep: deep.checked }, signal);
       return { memories: hits, warnings };
     };
+    const again = () => action("Search again", () => this.list());
     this.#results.ariaBusy = "true";
     try {
       const found = await fetchPage();
@@ -139,7 +148,7 @@ class MemoriesPage {
       this.#summary.textContent =
         found.memories.length === 0 ? "" : order + (asOf && `, as things stood on ${calendarDay(asOf)}`);
       fill(this.#results, [
-        found.warnings?.map((warning) => notice(warning)),
+        found.warnings?.map((warning) => notice(warning, "warning", again())),
         found.memories.length > 0
           ? h("div", { class: "memory-list" }, this.#items(found, fetchPage))
           : this.#nothing(Boolean(text) || Object.values(narrowing).some(Boolean)),

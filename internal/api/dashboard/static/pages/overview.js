@@ -18,7 +18,7 @@ import { action, badge, card, empty, heading, prose } from "../lib/widgets.js";
  * @typedef {{ is_estimate: boolean, types: { type: string, count: number }[] }} Census
  * @typedef {{ kind: string, queued: number, running: number, parked: number, oldest_age: number | null, cause: string | null }} Jobs
  * @typedef {{ day: string, chat: number, heartbeat: number, other: number, cost: number | null }} Day
- * @typedef {{ agent: Agent, pulse: Pulse, census: Census, latest: Card[], backlog: Jobs[], tokens: Day[] }} Overview
+ * @typedef {{ agent: Agent, pulse: Pulse, waiting: number, census: Census, latest: Card[], backlog: Jobs[], tokens: Day[] }} Overview
  */
 
 /** @type {(numbers: number[]) => number} */
@@ -46,7 +46,7 @@ export async function overviewPage({ signal }) {
   async function refresh() {
     /** @type {Overview} */
     const overview = await get("overview", { scope: place().scope }, signal);
-    title.show({ agent: overview.agent, waiting: overview.pulse.waiting_messages });
+    title.show(overview);
     tiles.show(overview);
     tokens.show(overview.tokens);
     latest.show(overview.latest);
@@ -70,7 +70,7 @@ export async function overviewPage({ signal }) {
   );
 }
 
-/** @param {{ agent: Agent, waiting: number }} state */
+/** @param {Overview} overview */
 function greeting({ agent, waiting }) {
   const lead = agent.is_configured
     ? `What ${agent.name} remembers, and how it is doing.`
@@ -172,7 +172,9 @@ function healthList({ health, agent }) {
   /** @type {(name: string, part: Part | undefined, note: string | null | undefined) => HTMLElement | undefined} */
   const row = (name, part, note) => {
     if (!part) return undefined;
-    const tone = { ready: "good", connected: "good", off: "", unknown: "", down: "error" }[part.state] ?? "warning";
+    const tone =
+      { ready: "good", connected: "good", serving: "good", chosen: "", off: "", unknown: "", down: "error" }[part.state] ??
+      "warning";
     return h(
       "li",
       {},
@@ -180,12 +182,17 @@ function healthList({ health, agent }) {
       badge(capitalised(part.state), tone),
     );
   };
-  const model = agent.model ? { state: agent.obstacle ? "blocked" : "ready", error: agent.obstacle?.message } : { state: "off" };
+  // Only a call would show that the model answers, and calls cost money.
+  const model = agent.model ? { state: agent.obstacle ? "blocked" : "chosen", error: agent.obstacle?.message } : { state: "off" };
   return h(
     "ul",
     { class: "rows health" },
     row("hexisd", { state: report ? "ready" : "down" }, report && `Version ${report.version}`),
     row("Postgres", report?.database ?? unknown, "Holds every memory"),
+    Object.entries(report?.database.servers_down ?? {}).map(([server, why]) =>
+      row(`Postgres: ${server}`, { state: "down" }, why),
+    ),
+    row("Replica", report?.replica, "Takes searches off Postgres"),
     row("Embeddings", isDown ? unknown : report?.embedder, report?.embedder?.model),
     row("Language model", isDown ? unknown : model, agent.model ?? "None chosen"),
     row(
