@@ -35,6 +35,7 @@ func TestAChangedFileCountsOnce(t *testing.T) {
 	u.see(".memory", "Friday")
 	u.click(".tabs a", "Overview")
 	assert.Equal(t, "1", u.see(".tile .figure", "").MustText())
+	u.see(".tile .key", "passages 1")
 	u.click(".tabs a", "Mind map")
 	u.see(".pane", "1 memory")
 	testenv.Exec(t, u.brain, `UPDATE hexis.clusters SET size = 6000`) // too large to count, and a third of it is current

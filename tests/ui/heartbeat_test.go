@@ -16,6 +16,11 @@ func TestHeartbeatAndIdentity(t *testing.T) {
 	u := newUser(t)
 	u.open("identity")
 	u.see(".empty", "No agent lives here yet")
+	for _, page := range []string{"Overview", "Heartbeat"} {
+		u.click(".tabs a", page)
+		u.see("main:has(.columns) h1", page)
+		assert.NotContains(t, u.see("main", "There is no agent yet").MustText(), "Mood")
+	}
 	model := u.withModel()
 	u.sql(`SELECT concat(create_worldview_memory($1, 'boundary'),
 		hexis.post_message('outreach', $1))`, markup)

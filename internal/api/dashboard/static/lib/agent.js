@@ -45,6 +45,12 @@ export const tile = (name, value, note, picture) =>
 export const messageTitle = (origin) =>
   ({ reminder: "Reminder", pause: "Why the heartbeat was paused", last_will: "Its last will" })[origin] ?? "To you";
 
+/**
+ * Without an agent, the pulse holds only the numbers that one would start with.
+ * @param {Pulse} pulse
+ */
+export const isAlive = ({ state }) => state !== "unconfigured" && state !== "terminated";
+
 /** @param {Pulse} pulse */
 export function nextBeat(pulse) {
   if (pulse.state === "running") return "A beat is running";

@@ -69,6 +69,15 @@ export const typeNames = {
   goal: "Goal",
 };
 
+/**
+ * For counts and filters. A document's passages have the same type as facts.
+ * @type {Record<string, string>}
+ */
+export const typePlurals = {
+  ...Object.fromEntries(Object.entries(typeNames).map(([type, name]) => [type, `${name}s`])),
+  semantic: "Facts, passages",
+};
+
 /** @type {Record<string, [name: string, meaning: string]>} */
 const signals = {
   vector: ["meaning", "It means something close to the query"],

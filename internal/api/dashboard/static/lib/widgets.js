@@ -15,7 +15,10 @@ import { commandHere } from "./place.js";
  * @param {string} text
  */
 export function prose(text) {
-  return text.split("`").map((part, i) => (i % 2 ? h("code", {}, commandHere(part)) : part));
+  return text.split(/(`[^`]*`[.,:;]?)/).map((part, i) => {
+    const [, command, punctuation] = part.split("`");
+    return i % 2 ? h("span", { class: "command" }, h("code", {}, commandHere(command)), punctuation) : part;
+  });
 }
 
 /**

@@ -88,7 +88,7 @@ function uploadList(uploads) {
     const retry = !isFilesFault && h("button", { onclick: () => startUploads([file], reading) }, "Try again");
     const state = problem ? notice(problem, "error", retry) : result ? outcome(result) : underWay(file, progress);
     const reread =
-      (isFilesFault || Boolean(result?.notes?.length)) &&
+      (isFilesFault || result?.notes?.some((note) => note.includes(" --"))) &&
       h(
         "div",
         { class: "actions" },

@@ -1,6 +1,6 @@
 // The heartbeat: what the agent did by itself, what it is working towards, and the messages to and from it.
 
-import { drivesTile, energyTile, messageTitle, moodTile } from "../lib/agent.js";
+import { drivesTile, energyTile, isAlive, messageTitle, moodTile } from "../lib/agent.js";
 import { get, post } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
 import { h, slot } from "../lib/dom.js";
@@ -55,7 +55,9 @@ export async function heartbeatPage({ params, signal, kept }) {
       { id: `more-${count}` },
     );
   const title = slot((/** @type {Pulse} */ pulse) => controls(pulse, change), { class: "stacked" });
-  const tiles = slot((/** @type {Pulse} */ pulse) => [energyTile(pulse), moodTile(pulse), drivesTile(pulse)], { class: "tiles" });
+  const tiles = slot((/** @type {Pulse} */ pulse) => isAlive(pulse) && [energyTile(pulse), moodTile(pulse), drivesTile(pulse)], {
+    class: "tiles",
+  });
   const timeline = slot(
     (/** @type {{ beats: Beat[], hasMore: boolean }} */ { beats, hasMore }) => [
       beatList(beats),
@@ -138,7 +140,9 @@ export async function heartbeatPage({ params, signal, kept }) {
  */
 function controls(pulse, change) {
   const run = () => change("heartbeat/run");
-  const hasAgent = pulse.state !== "unconfigured" && pulse.state !== "terminated";
+  const hasAgent = isAlive(pulse);
+  const isChatting = pulse.state === "chatting"; // which holds back only the beats that nobody asked for
+  const canBeat = isChatting || (!pulse.obstacle && pulse.state !== "running");
   const toggle = pulse.is_paused
     ? action("Resume", () => change("heartbeat/resume"), { id: "pause" })
     : h("button", { id: "pause", onclick: () => askToPause(change) }, "Pause");
@@ -152,11 +156,12 @@ function controls(pulse, change) {
       "Heartbeat",
       `What ${hasAgent ? pulse.agent_name : "an agent"} does between conversations.`,
       hasAgent && toggle,
-      hasAgent &&
-        action("Beat now", run, { id: "beat", class: "primary", disabled: Boolean(pulse.obstacle) || pulse.state === "running" }),
+      hasAgent && action("Beat now", run, { id: "beat", class: "primary", disabled: !canBeat }),
     ),
     pause && notice(pause),
-    pulse.obstacle && pulse.state !== "paused" && notice({ message: pulse.obstacle, hint: pulse.hint ?? "" }),
+    pulse.obstacle &&
+      pulse.state !== "paused" &&
+      notice({ message: pulse.obstacle, hint: isChatting ? "Beat now does not wait." : (pulse.hint ?? "") }),
     pulse.last_error && notice({ message: `the last beat failed: ${pulse.last_error}` }, "error"),
     pulse.delivery_error && notice({ message: `a message could not be delivered: ${pulse.delivery_error}` }),
   ];

@@ -6,7 +6,7 @@ import { fill, h } from "../lib/dom.js";
 import { askToRemember } from "../lib/editing.js";
 import { calendarDay } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
-import { followScope, memoryItem, typeNames } from "../lib/memory.js";
+import { followScope, memoryItem, typePlurals } from "../lib/memory.js";
 import { place, record } from "../lib/place.js";
 import { action, empty, failure, heading, notice, select } from "../lib/widgets.js";
 
@@ -68,7 +68,9 @@ class MemoriesPage {
         autocomplete: "off",
         oninput,
       }),
-      type: select([["", "Every type"], ...Object.entries(typeNames)], params.get("type") ?? "", list, { "aria-label": "Type" }),
+      type: select([["", "Every type"], ...Object.entries(typePlurals)], params.get("type") ?? "", list, {
+        "aria-label": "Type",
+      }),
       since: dayField("since", "since"),
       until: dayField("until", "until"),
       day: dayField("as-of", "as_of"),

@@ -1,11 +1,11 @@
 // The overview: what the brain holds, how the agent is, and whether everything works.
 
-import { energyTile, moodTile, tile } from "../lib/agent.js";
+import { energyTile, isAlive, moodTile, tile } from "../lib/agent.js";
 import { get, post } from "../lib/api.js";
 import { h, slot } from "../lib/dom.js";
 import { calendarDay, capitalised, compact, counted, duration, spaced } from "../lib/format.js";
 import { poll, watchHealth } from "../lib/health.js";
-import { memoryList, typeNames } from "../lib/memory.js";
+import { memoryList, typePlurals } from "../lib/memory.js";
 import { href, place } from "../lib/place.js";
 import { action, badge, card, empty, heading, prose } from "../lib/widgets.js";
 
@@ -30,8 +30,7 @@ export async function overviewPage({ signal }) {
   const tiles = slot(
     (/** @type {Overview} */ { census, pulse, backlog }) => [
       censusTile(census),
-      energyTile(pulse),
-      moodTile(pulse),
+      ...(isAlive(pulse) ? [energyTile(pulse), moodTile(pulse)] : [noAgentTile(pulse)]),
       backlogTile(backlog),
     ],
     { class: "tiles" },
@@ -91,16 +90,23 @@ function censusTile({ is_estimate, types }) {
     "Memories",
     shown(total),
     total
-      ? largest.map(({ type, count }) => h("span", { class: "key", "data-hue": type }, `${typeNames[type]}s ${shown(count)}`))
+      ? largest.map(({ type, count }) => h("span", { class: "key", "data-hue": type }, `${typePlurals[type]} ${shown(count)}`))
       : "None in this scope",
     h(
       "span",
       { class: "stack" },
       types.map(({ type, count }) =>
-        h("i", { "data-hue": type, "--share": count / total, title: `${typeNames[type]}s: ${shown(count)}` }),
+        h("i", { "data-hue": type, "--share": count / total, title: `${typePlurals[type]}: ${shown(count)}` }),
       ),
     ),
   );
+}
+
+/** @param {Pulse} pulse */
+function noAgentTile({ obstacle }) {
+  const node = tile("Agent", "None", capitalised(obstacle ?? ""));
+  node.classList.add("wide");
+  return node;
 }
 
 /** @param {Jobs[]} backlog */
