@@ -31,7 +31,9 @@ var (
 		`(?:[\w+/=\s\\"',>#*|]*-----END [A-Z0-9 ]*-----|[\w+/=\\]*(?:\s+[\w+/=\\]{16,})*)`)
 	// A password may hold an @, so it runs to the last one before the path.
 	urlPassword = patternOf(`://[^\s:/?#@"'<>]*:([^\s/"'<>\x60]+)@[\w\[$%{-]`)
-	placeholder = patternOf(`^(?:[$%{(\[].*|\*+|x+|X+|\.+|…|(?:[A-Z]+_)*PASS(?:WORD)?|(?:my|your)?[_-]?pass(?:word)?)$`)
+	// Or it is a parameter, as in JDBC's URLs.
+	urlParameter = patternOf(`(?i)[?&;](?:password|passwd|pwd)=([^\s&;#"'<>)\x60]+)`)
+	placeholder  = patternOf(`^(?:[$%{(\[].*|\*+|x+|X+|\.+|…|(?:[A-Z]+_)*PASS(?:WORD)?|(?:my|your)?[_-]?pass(?:word)?)$`)
 )
 
 // Find returns the secrets in a text, in order and without overlaps. path is its file's, which a few rules ask for.
@@ -43,6 +45,9 @@ func Find(path, text string) (found []Secret) {
 	}
 	if strings.Contains(text, "@") && strings.Contains(text, "://") {
 		found = append(found, passwordsIn(urlPassword.compiled(), text)...)
+	}
+	if strings.Contains(text, "=") && strings.Contains(text, "://") {
+		found = append(found, passwordsIn(urlParameter.compiled(), text)...)
 	}
 	for _, span := range suspectPassages(text) {
 		passage := text[span.start:span.end]

@@ -36,6 +36,7 @@ func TestTokensAreFoundInCodeAndProse(t *testing.T) {
 		"npm-access-token":         made("npm_", alphanumeric, 36),
 		"huggingface-access-token": made("hf_", letters, 34),
 		"slack-bot-token":          made("xoxb-", "0123456789", 12) + made("-", "0123456789", 13) + made("-", alphanumeric, 24),
+		"telegram-bot-token":       made("7", "0123456789", 9) + made(":AA", alphanumeric, 33),
 		"jwt":                      made("eyJ", alphanumeric, 30) + made(".eyJ", alphanumeric, 50) + made(".", alphanumeric, 43),
 	} {
 		for _, around := range []string{"%", "Use %, and push.", "It is %.", "(%)", `{"value":"%"}`, "export X=%\nrun", "«%»", "?t=%&page=2"} {
@@ -53,6 +54,9 @@ func TestSecretsThatOnlyTheirSurroundingsShow(t *testing.T) {
 		assert.Equal(t, strings.Replace(around, "%", "[redacted:"+kind+"]", 1), Text(strings.Replace(around, "%", secret, 1)))
 	}
 	assert.Equal(t, "amqp://ann:[redacted:password]@mq/a@b", Text("amqp://ann:"+"p@ss!#1@mq/a@b"))
+	for _, url := range []string{"jdbc:mysql://db/shop?user=ann&password=%&ssl=1", "sqlserver://db;Password=%;user=ann", "(https://example.org/?pwd=%)"} {
+		assert.Equal(t, strings.Replace(url, "%", "[redacted:password]", 1), Text(strings.Replace(url, "%", "swordfish", 1)))
+	}
 	assert.NotContains(t, Text("curl -s -u ann:"+"Tr0ub4dor example.org"), "Tr0ub4dor")
 }
 
@@ -73,6 +77,7 @@ func TestOrdinaryTextIsLeftAlone(t *testing.T) {
 		"Fixed in commit " + made("", "0123456789abcdef", 40) + ", on 2026-03-02T10:00:00Z.",
 		"The booking is 3b1f0c52-7a41-4d0e-9c11-5e2a6f7d8a01, and the door code is 4471.",
 		"postgres://app:${PASSWORD}@db/shop, https://user:password@host, https://example.org:8443/@ann and git@host:a/b.git",
+		"https://example.org/?password=${PASSWORD} and https://example.org/?password=<yours>",
 		"key := sha256.Sum256(data)\ntoken = base64.RawURLEncoding\napi_version = '2024-10-21-preview'",
 		"It starts with -----BEGIN RSA " + "PRIVATE KEY----- and is long.",
 		"A bearer token, like ghp_" + strings.Repeat("x", 36) + ", goes in the header. The key is internal/ingest/format/office_test.go.",

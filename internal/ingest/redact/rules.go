@@ -52,10 +52,11 @@ const (
 	endInCode, endInProse = `(?:[\x60'"\s;]|\\[nr]|$)`, `(?:[^\w-]|$)`
 )
 
-// What is pasted into a conversation, and gitleaks knows only at an exact length or in a curl command.
+// What is pasted into a conversation, and gitleaks knows only at an exact length, in an assignment or in a curl command.
 var pasted = []rule{
 	{ID: "api-key", Keywords: []string{"sk-"}, Entropy: 3.5, Regex: patternOf(`\b(sk-(?:(?:ant|proj|svcacct|admin|or)-[\w-]{20,}|[A-Za-z0-9]{32,}))`)},
 	{ID: "github-token", Keywords: []string{"gh", "github_pat_"}, Entropy: 3, Regex: patternOf(`\b(gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,})`)},
+	{ID: "telegram-bot-token", Keywords: []string{":aa"}, Entropy: 3.5, Regex: patternOf(`(\d{8,10}:AA[\w-]{33})(?:[^\w-]|$)`)},
 	{ID: "authorization", Keywords: []string{"bearer ", "basic "}, Entropy: 3.3,
 		Regex: patternOf(`(?i)\b(?:bearer|authorization["']?: ?["']?basic) ([\w~+/.-]*\d[\w~+/.-]*\w{4}=*)`)},
 }
