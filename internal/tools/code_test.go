@@ -127,7 +127,7 @@ func TestTaskContextOnThisRepository(t *testing.T) {
 		{"db/functions/memory/120_supersession.sql", "When the world changes, a newer fact supersedes an older one and ends its validity interval. Slots keep such facts in order of event time.",
 			"outdated information should be replaced by more recent information", "splice_into_slot"},
 		{"db/functions/memory/100_keywords.sql", "Splits text into words, stems them, and keeps the inverted index in step with the memories. Handles accents, identifiers and Chinese.",
-			"fix tokenization of Japanese for full-text search", "character_grams"},
+			"fix tokenization of Japanese for full-text search", "unspaced_terms"},
 		{"db/functions/core/030_jobs.sql", "The job queue: enqueue, claim under a lease, complete, retry with backoff and park.",
 			"failed background tasks are attempted again too soon", "wake_workers"},
 		{"db/functions/core/020_scopes.sql", "Guards that confine a caller to the scopes that it may read and write, keeping users apart.",

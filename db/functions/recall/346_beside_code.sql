@@ -1,10 +1,13 @@
 -- Recall in a scope that holds a repository. Its thousands of chunks have every word of a question about it, and would fill
 -- both searches. So what was remembered or said is searched by itself, and the chunks are marked down (347_features.sql).
 
+-- A script or two among someone's notes is no repository.
 CREATE OR REPLACE FUNCTION hexis.holds_code(p_scopes text[]) RETURNS boolean
 LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    c_least_files CONSTANT int := 10;
 BEGIN
-    RETURN EXISTS (SELECT FROM hexis.documents WHERE scope = ANY (p_scopes) AND format = 'code');
+    RETURN EXISTS (SELECT FROM hexis.documents WHERE scope = ANY (p_scopes) AND format = 'code' OFFSET c_least_files - 1);
 END $$;
 
 -- The best by each search among the newest memories and turns that are no chunk of a file.

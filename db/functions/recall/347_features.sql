@@ -113,7 +113,9 @@ BEGIN
             OFFSET 0
         ), weighed AS (
             -- A memory is marked down for what it states only as far as second place, because that guess is often wrong.
-            SELECT *, greatest(as_statement, least(1, 0.9 * max(fit * as_statement) OVER () / nullif(fit, 0))) AS by_statement
+            -- Nor does it go below a repository's chunks for that: a decision is often worded as a plan is.
+            SELECT *, greatest(as_statement, least(1, greatest(0.9 * max(fit * as_statement) OVER (), 1.05 * max(fit) FILTER (WHERE by_document < 1) OVER ())
+                                                      / nullif(fit, 0))) AS by_statement
             FROM summed
             WHERE fit > 0 OR similarity IS NOT NULL
         )
