@@ -140,7 +140,7 @@ EARLIER ?= ac87d4e
 bench-earlier: build
 	$(if $(DATA),,$(error Name the data set: make bench-earlier DATA=path))
 	rm -rf bin/earlier && mkdir bin/earlier && git archive $(EARLIER) | tar -x -C bin/earlier && $(MAKE) -C bin/earlier build
-	EARLIER_HEXIS=bin/earlier/bin/hexis go run ./bench -data "$(DATA)" -suites storing,asking
+	EARLIER_HEXIS=bin/earlier/bin/hexis go run ./bench -data "$(DATA)" -suites storing,asking,ingesting
 
 bench-mem0: $(VENV)/installed
 	$(VENV)/bin/pip install -q -r bench/mem0/requirements.txt

@@ -28,6 +28,7 @@ var testPath = regexp.MustCompile(`(^|/)(tests?|testdata)/|_test\.\w+$|(^|/)test
 // commit is a task: a subject, and the files that it changed, by their present paths.
 type commit struct {
 	subject string
+	body    string
 	files   []string
 }
 
@@ -80,7 +81,7 @@ func measureCode(ctx context.Context, b *bench) error {
 	}
 	printTable(fmt.Sprintf("Commits that changed one or two files, among %d files", len(stored)),
 		[]string{"changed", "commits", "search", "first, %", "in the first five, %", "mean ms"}, rows)
-	return nil
+	return measureDecisions(ctx, made, history)
 }
 
 // fileSearch is a query for the first five files for the task $1 in the scope $2.
@@ -118,7 +119,7 @@ func smallCommits(history []commit, isSource func(string) bool, stored []string)
 	for _, c := range history {
 		files := slices.DeleteFunc(slices.Clone(c.files), func(path string) bool { return !isSource(path) })
 		if len(files) <= 2 && slices.ContainsFunc(files, func(path string) bool { return slices.Contains(stored, path) }) {
-			tasks = append(tasks, commit{c.subject, files})
+			tasks = append(tasks, commit{subject: c.subject, files: files})
 		}
 	}
 	return tasks
@@ -127,14 +128,15 @@ func smallCommits(history []commit, isSource func(string) bool, stored []string)
 // readHistory goes from the newest commit back, so that it knows of a file's renaming before it meets the old path.
 func readHistory(ctx context.Context, repository string) (history []commit, err error) {
 	log, err := exec.CommandContext(ctx, "git", "-C", repository, "-c", "core.quotePath=false", "log", "--no-merges", "--find-renames",
-		"--name-status", "--format=%x00%s", "--max-count="+strconv.Itoa(maxCommits)).Output()
+		"--name-status", "--format=%x00%s%x01%b%x01", "--max-count="+strconv.Itoa(maxCommits)).Output()
 	if err != nil {
 		return nil, fmt.Errorf("read the history of %s: %w", repository, err)
 	}
 	renamed := map[string]string{}
 	for entry := range strings.SplitSeq(string(log), "\x00") {
-		subject, changes, _ := strings.Cut(entry, "\n")
-		c := commit{subject: subject}
+		subject, rest, _ := strings.Cut(entry, "\x01")
+		body, changes, _ := strings.Cut(rest, "\x01")
+		c := commit{subject: subject, body: strings.TrimSpace(body)}
 		for line := range strings.Lines(strings.TrimSpace(changes)) {
 			fields := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
 			path := fields[len(fields)-1]

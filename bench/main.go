@@ -32,6 +32,7 @@ var suites = map[string]suite{
 	"growth":       measureGrowth,
 	"writes":       measureWrites,
 	"storing":      measureStoring,
+	"ingesting":    measureIngesting,
 	"asking":       measureAsking,
 	"scopes":       measureScopes,
 	"mem0":         measureMem0,
@@ -96,7 +97,9 @@ func run() (err error) {
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	defer func() { err = errors.Join(err, b.dropBrains(context.WithoutCancel(ctx)), b.stopReleases(context.WithoutCancel(ctx))) }()
+	defer func() {
+		err = errors.Join(err, b.dropBrains(context.WithoutCancel(ctx)), b.stopReleases(context.WithoutCancel(ctx)))
+	}()
 	for _, name := range names {
 		if err := offered[name](ctx, b); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
