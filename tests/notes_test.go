@@ -45,6 +45,14 @@ func TestANoteIsFoundByItsNameAndTitle(t *testing.T) {
 	}
 }
 
+func TestALongEmailIsFoundByItsSubject(t *testing.T) {
+	t.Parallel()
+	s := testenv.SharedStack(t)
+	body := strings.Repeat("The crew checked the pumps and valves.\n\n", 100) + "The door code is 4471.\n"
+	runIngest(s, folderOf(t, map[string]string{"a.eml": "From: ada@example.org\nDate: 4 Mar 2025 09:00 +0000\nSubject: Harrowgate\n\n" + body}))
+	assert.Equal(t, 1, countOf(t, s, `recall('Harrowgate', p_options => '{"keyword_only": true}') WHERE content ~ '4471' AND why -> 'terms' <> '[]'`))
+}
+
 func TestAChunkIsFoundByItsHeadings(t *testing.T) {
 	t.Parallel()
 	var text strings.Builder

@@ -42,25 +42,13 @@ func (s *survey) Add(chunk format.Chunk) error {
 	if document.Format == "markdown" && mayGoOn && len(document.start) < maxFrontMatter {
 		document.start += chunk.Content + chunk.Gap
 	}
-	if document.chunks == 0 && (document.Format == "html" || document.Format == "epub") {
-		document.matter.Title = openingTitle(chunk.Content)
-	}
+	document.matter.Title = cmp.Or(document.matter.Title, chunk.Title)
 	document.chunks++
 	document.digest.add(chunk)
 	if chunk.At.After(document.lastAt) {
 		document.lastAt = chunk.At
 	}
 	return nil
-}
-
-// openingTitle returns a page's or book's title, which its reader writes first. A heading or a sentence there is none.
-func openingTitle(start string) string {
-	const longest = 200
-	line, _, _ := strings.Cut(start, "\n")
-	if len(line) > longest || strings.HasPrefix(line, "#") || strings.HasSuffix(line, ".") {
-		return ""
-	}
-	return line
 }
 
 func (s *survey) Note(message string) {

@@ -26,7 +26,7 @@ BEGIN
     IF p_item ? 'speaker' THEN
         v_draft.type := 'episodic';
         v_draft.speaker := CASE WHEN p_item ->> 'speaker' <> '' THEN hexis.check_name('speaker', p_item ->> 'speaker') END;
-        v_draft.source := hexis.chunk_source(p_document.name, p_document.title, NULL, NULL);
+        v_draft.source := hexis.chunk_source(p_document.name, p_document.title, p_item ->> 'place', NULL);
     ELSE
         v_draft.type := 'semantic';
         v_draft.source := hexis.chunk_source(p_document.name, p_heading, p_item ->> 'place', p_item -> 'symbols');

@@ -82,7 +82,7 @@ LANGUAGE sql SET enable_seqscan = off AS $$
     SELECT hexis.store_chunks(hexis.lock_reading(p_name, p_scope, p_reading, p_is_shared => p_reading = 1), p_chunks)
 $$;
 COMMENT ON FUNCTION public.add_chunks IS
-    'Adds chunks to a reading, and returns how many were new. Each has position (from 1) and content, and may have gap (the white space after it), place (a heading or page, for citations), symbols (the name and line of each thing that it declares), and speaker and occurred_at, which make it a turn of a conversation. A chunk is searched with its document''s label and title, its heading and its symbols; a turn only with the title.';
+    'Adds chunks to a reading, and returns how many were new. Each has position (from 1) and content, and may have gap (the white space after it), place (a heading or page, for citations), symbols (the name and line of each thing that it declares), and speaker and occurred_at, which make it a turn of a conversation. A chunk is searched with its document''s label and title, its heading and its symbols; a turn only with the title and its place, such as an email''s subject.';
 
 CREATE OR REPLACE FUNCTION public.document_bookmark(p_name text, p_scope text DEFAULT 'default') RETURNS TABLE (digest text, bookmark text)
 LANGUAGE sql STABLE ROWS 1 AS $$

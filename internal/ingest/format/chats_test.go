@@ -23,6 +23,8 @@ func TestWhatsAppInEachDress(t *testing.T) {
 
 	found := read(t, "a.txt", `14/02/2024, 18:00 - Messages and calls are end-to-end encrypted.
 14/02/2024, 18:01 - Ada changed the subject to "Trip: Rome"
+14/02/2024, 18:01 - Ada hat den Betreff zu „Reise: Rom“ geändert.
+14/02/2024, 18:01 - Ada a remplacé le sujet par « Voyage : Rome »
 14/02/2024, 18:02 - Ada: <Media omitted>
 14/02/2024, 18:03 - Ada: IMG-20240214-WA0001.jpg (file attached)
 The hotel
@@ -31,6 +33,9 @@ The hotel
 `)
 	assert.Equal(t, []string{"[Ada 2024-02-14 18:03:00] The hotel", "[+44 7700 900123 2024-02-14 18:05:00] See plan.pdf (the new one)"}, found.shown())
 	assert.Equal(t, []string{"these were left out: attached files"}, found.notes)
+
+	assert.Equal(t, []string{"[Ada 2024-02-14 18:05:00] Yes", "[Bo 2024-02-14 18:06:00] No"},
+		read(t, "a.txt", "14/02/2024, 18:05 - Ada:\u00a0Yes\n14/02/2024, 18:06 - Bo:\nNo\n").shown())
 
 	for _, log := range []string{"[2024-02-14 18:05:33] server: started\n", "14/02/2024 18:05 - ERROR: no disk\n", "Diary\n14/02/2024, 18:05 - Lunch: soup\n"} {
 		assert.Equal(t, "text", read(t, "a.txt", log).documents[0].Format, log)
@@ -68,8 +73,12 @@ var exportSamples = map[string]struct {
 		{"id": 1, "type": "service", "actor": "Zoë", "text": ""},
 		{"id": 2, "type": "message", "date": "2024-02-14T19:05:00", "date_unixtime": "1707933900", "from": "Zoë",
 		 "text": ["At ", {"type": "strikethrough", "text": "six"}, " ", {"type": "text_link", "text": "seven", "href": "https://example.org"}]},
-		{"id": 3, "type": "message", "date": "2024-02-14T19:06:00", "from": null, "forwarded_from": "Bo", "text": "Yes"}], "name": "Club"}]}}`,
-		[]string{"[Zoë 2024-02-14 18:05:00] At ~~six~~ seven (https://example.org)", "[Club 2024-02-14 19:06:00] Forwarded from Bo: Yes"}},
+		{"id": 3, "type": "message", "date": "2024-02-14T19:06:00", "from": null, "forwarded_from": "Bo", "text": "Yes"},
+		{"id": 4, "type": "message", "date": "2024-02-14T19:07:00", "from": null, "from_id": "user9", "text": "No"}], "name": "Club"}]}}`,
+		[]string{
+			"[Zoë 2024-02-14 18:05:00] At ~~six~~ seven (https://example.org)", "[Club 2024-02-14 19:06:00] Forwarded from Bo: Yes",
+			"[Deleted Account 2024-02-14 19:07:00] No",
+		}},
 	"messages.html": {`<div class="history"><div class="message service"><div class="body details">14 February</div></div>
 		<div class="message default clearfix"><div class="body"><div class="pull_right date details" title="14.02.2024 19:05:00 UTC+01:00">19:05</div>
 		<div class="from_name">Zoë</div><div class="text">One<br>two</div></div></div>
@@ -135,13 +144,22 @@ func TestExportsAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestASubjectInAnUnknownCharsetIsDecoded(t *testing.T) {
+	t.Parallel()
+	assertReads(t, "a.eml", func(subject string) string { return "Subject: " + subject + "\n\n" }, map[string]string{
+		"=?eucgb2312_cn?b?1L+z1w==?=": "Subject: 钥匙", "=?koi8-r?b?68zA3g==?=": "Subject: Ключ", "=?unknown-8bit?q?caf=C3=A9?=": "Subject: café",
+	})
+}
+
 func TestSlackNamesComeFromItsLists(t *testing.T) {
 	t.Parallel()
 	found := read(t, "a.zip", archive(t,
 		"team/users.json", `[{"id": "U1", "name": "ada", "profile": {"real_name": "Ada Marsh"}}, {"id": "U2", "name": "bo"}]`,
 		"team/channels.json", `[{"id": "C1", "name": "général"}]`,
-		"team/général/2024-02-14.json", `[{"type": "message", "user": "U1", "ts": "1707933900.000100", "text": "<@U2>, use <#C1>"}]`))
-	assert.Equal(t, []string{"[Ada Marsh 2024-02-14 18:05:00] @bo, use #général"}, found.shown())
+		"team/général/2024-02-14.json", `[{"type": "message", "user": "U1", "ts": "1707933900.000100", "text": "<@U2>, use <#C1>"},
+			{"type": "message", "bot_id": "B7", "ts": "1707933960.000100", "text": "Built"}]`))
+	assert.Equal(t, []string{"[Ada Marsh 2024-02-14 18:05:00] @bo, use #général", "[bot B7 2024-02-14 18:06:00] Built"}, found.shown())
+	assert.Empty(t, found.notes)
 	require.Len(t, found.documents, 1)
 	assert.Equal(t, "slack/C1/2024-02-14", found.documents[0].Name)
 }

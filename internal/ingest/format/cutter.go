@@ -39,6 +39,7 @@ type cutter struct {
 	chunks, size int      // of all that the sink has been given
 	omitted      []string // the kinds of thing that were left out, such as "pictures"
 	encoded      encodedData
+	entitled     string // the document's title
 
 	// What the text that is being written belongs to.
 	place   string
@@ -87,6 +88,9 @@ func (c *cutter) begin(document Document) {
 		c.err = c.sink.Begin(document)
 	}
 }
+
+// entitle gives the document its title, unless it has one.
+func (c *cutter) entitle(title string) { c.entitled = cmp.Or(c.entitled, shorten(squeeze(title))) }
 
 // fail ends the reading at its next step.
 func (c *cutter) fail(err error) { c.err = cmp.Or(c.err, err) }
@@ -260,6 +264,7 @@ func (c *cutter) release() {
 
 func (c *cutter) send(chunk Chunk) {
 	c.chunks++
+	chunk.Title = cmp.Or(chunk.Title, c.entitled)
 	if c.size += len(chunk.Content); c.size > maxTextBytes {
 		c.fail(errMuchText)
 	} else if c.err == nil {

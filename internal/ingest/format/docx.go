@@ -343,6 +343,9 @@ func (w *wordDocument) endParagraph() {
 	if !p.isDeleted || text != "" {
 		label = w.label(p.wordStyle) // an empty item takes its number too
 	}
+	if p.isTitle {
+		w.entitle(text)
+	}
 	p.list = "" // the rest of a very long paragraph takes no other
 	switch {
 	case text == "":

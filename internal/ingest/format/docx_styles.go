@@ -29,6 +29,7 @@ type wordStyles struct {
 type wordStyle struct {
 	id, basedOn string
 	heading     int
+	isTitle     bool
 	list        string
 	listLevel   int // from 1, or 0 if it is not said
 	run         wordRun
@@ -116,7 +117,7 @@ func readWordStyles(b *bundle) (*wordStyles, error) {
 			w.styles[e.get("styleId")] = style
 			b.hold(e.get("styleId"))
 		case e.name == "name": // an id is translated, and the name is not
-			style.heading = levelOfHeading(e.get("val"))
+			style.heading, style.isTitle = levelOfHeading(e.get("val")), strings.EqualFold(e.get("val"), "title")
 		case e.name == "basedOn":
 			style.basedOn = e.get("val")
 			b.hold(style.basedOn)
@@ -184,7 +185,7 @@ func (l *listLevel) set(e element) {
 
 // style returns a style with all that it inherits.
 func (w *wordStyles) style(id string) wordStyle {
-	found := wordStyle{id: id}
+	found := wordStyle{id: id, isTitle: w.styles[id] != nil && w.styles[id].isTitle}
 	for depth := 0; depth < maxStyleDepth && id != ""; depth++ {
 		style := cmp.Or(w.styles[id], &wordStyle{})
 		found.heading = cmp.Or(found.heading, style.heading, levelOfHeading(id))
@@ -228,7 +229,9 @@ func (w *wordStyles) label(p wordStyle) string {
 }
 
 func (l *listLevel) label(levels [listLevels]*listLevel, counts [listLevels]int) string {
-	if l.numerals == "bullet" {
+	if isBox := l.pattern != "" && strings.Contains("☐☑☒", l.pattern); isBox {
+		return "- " + checkBox(l.pattern != "☐") + " "
+	} else if l.numerals == "bullet" {
 		return "- "
 	}
 	return strings.TrimLeft(levelNumber.ReplaceAllStringFunc(l.pattern, func(mark string) string {

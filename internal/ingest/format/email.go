@@ -15,7 +15,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/emersion/go-message"
-	"golang.org/x/net/html/charset"
 	"golang.org/x/text/transform"
 
 	"hexis/internal/text"
@@ -28,7 +27,6 @@ var (
 	senderLine  = regexp.MustCompile(`(?mi)^from:.*@`)
 	transitLine = regexp.MustCompile(`(?mi)^(?:mime-version|message-id|received|return-path):`)
 	escapedFrom = regexp.MustCompile(`(?m)^>(>*From )`)
-	mailWords   = &mime.WordDecoder{CharsetReader: charset.NewReaderLabel}
 	// Go takes a zone that it does not know for UTC. These are the ones that RFC 5322 names.
 	mailZones = strings.NewReplacer(" EST", " -0500", " EDT", " -0400", " CST", " -0600", " CDT", " -0500", " MST", " -0700", " MDT", " -0600",
 		" PST", " -0800", " PDT", " -0700")
@@ -122,16 +120,24 @@ func (l *letter) read(data io.Reader) error {
 // isReadable lets a part through whose charset the library does not know, as decodeText sees to that.
 func isReadable(err error) bool { return err == nil || message.IsUnknownCharset(err) }
 
+// headerWords decodes a header's encoded words as a body is, so that an unknown charset never leaves them in base64.
+func (l *letter) headerWords() *mime.WordDecoder {
+	return &mime.WordDecoder{CharsetReader: func(declared string, encoded io.Reader) (io.Reader, error) {
+		data, err := io.ReadAll(encoded)
+		return strings.NewReader(l.decodeText(data, declared)), err
+	}}
+}
+
 func (l *letter) headerText(value string) string {
 	value = l.decodeText([]byte(value), "")
-	if decoded, err := mailWords.DecodeHeader(value); err == nil {
+	if decoded, err := l.headerWords().DecodeHeader(value); err == nil {
 		value = decoded
 	}
 	return squeeze(clean(strings.ToValidUTF8(value, "\ufffd")))
 }
 
 func (l *letter) senderOf(from string) string {
-	parser := mail.AddressParser{WordDecoder: mailWords}
+	parser := mail.AddressParser{WordDecoder: l.headerWords()}
 	if addresses, err := parser.ParseList(l.decodeText([]byte(from), "")); err == nil && len(addresses) > 0 {
 		return strings.ToValidUTF8(cmp.Or(addresses[0].Name, addresses[0].Address), "\ufffd")
 	}
@@ -148,7 +154,7 @@ func (l *letter) dateOf(date string) (time.Time, error) {
 
 // decodeText trusts UTF-8 over what is declared, as text in another encoding is hardly ever valid UTF-8.
 func (l *letter) decodeText(data []byte, declared string) string {
-	declared = strings.ToLower(declared)
+	declared = strings.Replace(strings.ToLower(declared), "eucgb2312_cn", "gb2312", 1) // Python's name for it
 	isSevenBit := strings.Contains(declared, "2022") || strings.Contains(declared, "utf-16") || strings.HasPrefix(declared, "hz")
 	if utf8.Valid(data) && !isSevenBit {
 		return clean(strings.TrimPrefix(string(data), "\ufeff"))
@@ -361,7 +367,7 @@ func (a *attachment) Note(message string) { a.letter.sink.Note(message) }
 
 func (a *attachment) Add(chunk Chunk) error {
 	chunk.Place = strings.Trim(shorten(a.letter.subject)+", "+a.name+", "+chunk.Place, ", ")
-	if chunk.At.IsZero() {
+	if chunk.Title = ""; chunk.At.IsZero() { // an attachment's title is not the mailbox's
 		chunk.At = plausible(a.letter.sentAt)
 	}
 	if chunk.Gap == "" {

@@ -61,7 +61,7 @@ func (e *encodedData) strip(line string) (kept string, hadData bool) {
 				copied = e.drop(line, start, end)
 			}
 		}
-		start = end
+		start = max(end, copied)
 	}
 	if copied == 0 {
 		return line, hadData
@@ -71,6 +71,14 @@ func (e *encodedData) strip(line string) (kept string, hadData bool) {
 
 // drop returns where the text goes on after a run.
 func (e *encodedData) drop(line string, start, end int) int {
+	// In a string of JSON or code, as in a notebook, the ends of its lines are written as \n.
+	for line[end-1] != '=' && strings.HasPrefix(line[end:], `\n`) {
+		next := runAt(line, end+2)
+		if isLast := next > end+2 && (line[next-1] == '=' || strings.HasPrefix(line[next:], `"`) || strings.HasPrefix(line[next:], `\n"`)); next-end < leastRun && !isLast {
+			break
+		}
+		end = next
+	}
 	e.isWrapped = line[end:] == "\n" && end-start >= leastRun && end-start < 2*maxTitle
 	e.isOpen = line[end-1] != '=' && (e.isWrapped || end == len(line))
 	if e.isOpen && start == 0 {

@@ -39,6 +39,7 @@ func readEPUB(f *file) error {
 			return err
 		}
 	}
+	f.entitle(found.title)
 	if len(found.authors) > 0 {
 		found.title += ", by " + strings.Join(found.authors, ", ")
 	}

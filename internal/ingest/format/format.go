@@ -61,6 +61,7 @@ type Chunk struct {
 	Place   string    `json:"place,omitempty"` // its heading, page or lines
 	Speaker string    `json:"speaker,omitempty"`
 	At      time.Time `json:"occurred_at,omitzero"`
+	Title   string    `json:"-"` // its document's, once the reader has met one
 }
 
 // Sink is given a file's documents, each followed by its chunks.

@@ -29,6 +29,7 @@ type page struct {
 	looks       looks
 
 	line      styled
+	isInTitle bool
 	bullet    string
 	level     int       // of the open heading
 	hiddenBy  atom.Atom // the open element whose content is left out
@@ -195,6 +196,7 @@ func (p *page) openShown(tag html.Token, isEmpty bool) {
 		if p.endParagraph(); p.isChapter && !isEmpty {
 			p.hiddenBy, p.hidden = tag.DataAtom, 1
 		}
+		p.isInTitle = !p.isChapter && !isEmpty
 	case atom.Script, atom.Style, atom.Noscript, atom.Template, atom.Svg, atom.Nav, atom.Iframe, atom.Select, atom.Noframes, atom.Noembed:
 		if !isEmpty {
 			p.hiddenBy, p.hidden = tag.DataAtom, 1
@@ -392,6 +394,10 @@ func (p *page) boundary(tag atom.Atom) {
 
 func (p *page) endLine() {
 	text, quote := p.line.take(), ""
+	if p.isInTitle {
+		p.entitle(text)
+		p.isInTitle = false
+	}
 	if p.marksQuotes {
 		quote = strings.Repeat("> ", min(p.quotes, listLevels))
 	}

@@ -41,6 +41,8 @@ func TestWordKeepsItsMeaning(t *testing.T) {
 	const lists = `<n><abstractNum abstractNumId="0">
 		<lvl ilvl="0"><start val="1"/><numFmt val="upperRoman"/><pStyle val="Article"/><lvlText val="Article %1"/></lvl>
 		<lvl ilvl="1"><start val="1"/><numFmt val="lowerLetter"/><lvlText val="%1(%2)"/></lvl></abstractNum>
+		<abstractNum abstractNumId="1"><lvl ilvl="0"><numFmt val="bullet"/><lvlText val="☒"/></lvl><lvl ilvl="1"><numFmt val="bullet"/><lvlText val="☐"/></lvl></abstractNum>
+		<num numId="3"><abstractNumId val="1"/></num>
 		<num numId="1"><abstractNumId val="0"/></num>
 		<num numId="2"><abstractNumId val="0"/><lvlOverride ilvl="0"><startOverride val="1"/></lvlOverride></num></n>`
 	const styles = `<s><style styleId="Article"><pPr><numPr><numId val="1"/></numPr></pPr></style><style styleId="Up"><rPr><vertAlign val="superscript"/></rPr></style>
@@ -52,6 +54,7 @@ func TestWordKeepsItsMeaning(t *testing.T) {
 	assertReads(t, "a.docx", func(body string) string {
 		return archive(t, "word/document.xml", "<d>"+body+"</d>", "word/numbering.xml", lists, "word/styles.xml", styles)
 	}, map[string]string{
+		item(3, 0) + item(3, 1): "- [x] x\n\n- [ ] x",
 		article + item(1, 1) + item(1, 1) + article + item(1, 1) + item(2, 0) + item(0, 0):                                                                   "Article I x\n\nI(a) x\n\nI(b) x\n\nArticle II x\n\nII(a) x\n\nArticle I x\n\nx",
 		`<p><pPr><pStyle val="Loop"/><rPr><strike/></rPr></pPr><r><rPr><strike val="0"/></rPr><t>10</t></r><r><rPr><rStyle val="Up"/></rPr><t>5</t></r></p>`: "10^5",
 		`<p><r><t>5 </t><sym font="Symbol" char="F06D"/><t>g</t></r><r><rPr><vanish/></rPr><t>draft</t></r></p>`:                                             "5 μg",
@@ -78,6 +81,9 @@ func TestHeadersAreToldFromRows(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ data, want, note string }{
 		{"Ada,Leeds\nBo,York\n", "Ada: Bo; Leeds: York", "line 1 was taken for the header, though"},
+		{"Name,Ada Marsh\nBorn,1990-07-09\nRent,900\n", "Name; Ada Marsh\nBorn; 1990-07-09\nRent; 900", "labels and their values"},
+		{"Name:,Ada\nCity:,York\nJob:,Roofer\n", "Name:; Ada\nCity:; York\nJob:; Roofer", "labels and their values"},
+		{"key,value\nborn,1990-07-09\nrent,900\n", "key: born; value: 1990-07-09\nkey: rent; value: 900", ""},
 		{"milk\nbread\n", "milk\nbread", "having no header"},
 		{"rye,,3\noat,dark,4\n", "rye; ; 3\noat; dark; 4", "having no header"},
 		{"crop,kilos\n,n/a\nrye,3\n", "kilos: n/a\ncrop: rye; kilos: 3", ""},
@@ -101,6 +107,7 @@ func TestEncodedFilesAreLeftOut(t *testing.T) {
 		{"a.md", "![a](data:image/png;base64," + picture + ") ends\nWord\n", "![a]([data left out]) ends\nWord"},
 		{"a.md", `![a](data:image/svg+xml,%3Csvg%3E%3C/svg%3E)`, "![a]([data left out])"},
 		{"a.txt", "Before\n" + wrapped + "After\n", "Before\n[data left out]\nAfter"},
+		{"a.py", `png = "` + strings.ReplaceAll(wrapped, "\n", `\n`) + `"`, `png = "[data left out]\n"`},
 		{"a.json", `{"png": "` + picture + `", "next": 1}`, "png: [data left out]\nnext: 1"},
 		{"a.csv", "name,photo\nAda," + picture + "\n", "name: Ada; photo: [data left out]"},
 	} {

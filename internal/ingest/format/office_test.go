@@ -52,6 +52,32 @@ func TestDOCX(t *testing.T) {
 	}
 }
 
+func TestADocumentGivesItsTitle(t *testing.T) {
+	t.Parallel()
+	titled := func(title string) string {
+		return pdfOf(t, func(pdf *fpdf.Fpdf) { pdf.SetTitle(title, true) }, "Words")
+	}
+	const page = "<title>Bees &amp; hives.</title><p>Words"
+	var reader Reader
+	defer func() { require.NoError(t, reader.Close()) }()
+	for _, c := range []struct{ name, data, want string }{
+		{"a.html", page, "Bees & hives."},
+		{"a.html", "<p>Dear Bo<p>Words", ""},
+		{"a.zip", archive(t, "a.html", page, "b.txt", "Words"), ""},
+		{"a.eml", "From: a@example.org\nContent-Type: text/html; name=a.html\n\n" + page, ""},
+		{"a.docx", archive(t, "word/styles.xml", `<s><style styleId="Titel"><name val="Title"/></style></s>`,
+			"word/document.xml", `<d><p><r><t>Draft</t></r></p><p><pPr><pStyle val="Titel"/></pPr><r><t>Bees</t></r></p></d>`), "Bees"},
+		{"a.pptx", archive(t, presentationPart, `<sldId r:id="1"/>`, "ppt/_rels/presentation.xml.rels", `<Relationship Id="1" Target="1.xml"/>`,
+			"ppt/1.xml", `<sp><ph type="ctrTitle"/><txBody><p><r><t>Bees</t></r></p></txBody></sp>`), "Bees"},
+		{"a.pdf", titled("Bées"), "Bées"},
+		{"a.pdf", titled("Microsoft Word - draft3.doc"), ""},
+	} {
+		var found reading
+		require.NoError(t, reader.Read(t.Context(), source(c.name, c.data), &found))
+		assert.Equal(t, c.want, found.chunks[len(found.chunks)-1].Title, c.name)
+	}
+}
+
 // pdfOf has a page for each text. An empty one gets a picture of sorts instead.
 func pdfOf(t *testing.T, protect func(*fpdf.Fpdf), pages ...string) string {
 	pdf := fpdf.New("P", "mm", "A4", "")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -30,6 +31,9 @@ const (
 	// The library keeps a handle for each shape that it is asked about, so the PDF is opened again after so many.
 	maxHeldObjects = 100_000
 )
+
+// printersTitle is what a program puts in a PDF whose author gave it no title.
+var printersTitle = regexp.MustCompile(`(?i)^(?:untitled|\(anonymous\)|about:blank|microsoft \w+ - |powerpoint presentation|slide \d)|\.[a-z]{3,4}$`)
 
 // pdfEngine is PDFium, Chrome's reader, as WebAssembly. That needs no cgo, and a hostile file gets bounded memory and
 // sees no other file. It starts on first use.
@@ -160,6 +164,10 @@ func (d *pdfDocument) close() (err error) {
 func (d *pdfDocument) readPages() error {
 	if err := d.open(); err != nil {
 		return err
+	}
+	title := optional(d.reader.FPDF_GetMetaText(&requests.FPDF_GetMetaText{Document: d.handle, Tag: "Title"})).Value
+	if !printersTitle.MatchString(title) {
+		d.entitle(clean(strings.ToValidUTF8(title, "")))
 	}
 	if optional(d.reader.FPDFDoc_GetAttachmentCount(&requests.FPDFDoc_GetAttachmentCount{Document: d.handle})).AttachmentCount > 0 {
 		d.leftOut("attached files")

@@ -82,6 +82,9 @@ func (s *slide) gather(part string) error {
 	}
 	hasTitle := false
 	err = s.readShapes(part, func(role, text string) {
+		if role == "ctrTitle" { // of a title slide
+			s.entitle(text)
+		}
 		switch s.add(text); role {
 		case "title", "ctrTitle":
 			if !hasTitle {

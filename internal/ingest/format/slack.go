@@ -46,6 +46,7 @@ type slackMessage struct {
 	Time        scalar       `json:"ts"`
 	Text        string       `json:"text"`
 	User        string       `json:"user"`
+	BotID       string       `json:"bot_id"`
 	Username    string       `json:"username"`
 	Profile     slackProfile `json:"user_profile"`
 	Bot         slackProfile `json:"bot_profile"`
@@ -90,7 +91,9 @@ func (f *file) writeSlack(m slackMessage) {
 		f.leftOut("attached files")
 	}
 	speaker := cmp.Or(f.slack.names[m.User], m.Profile.name(), m.Username, m.Bot.Name)
-	if speaker == "" && !isBlank(words) {
+	if speaker == "" && m.User == "" && m.BotID != "" { // no list has its name
+		speaker = "bot " + m.BotID
+	} else if speaker == "" && !isBlank(words) {
 		f.note("a speaker is known only by Slack's id: ingest the whole export, which has their names in users.json")
 	}
 	at, err := f.timeOrNote(string(m.Time))

@@ -207,6 +207,8 @@ func (t *table) beginTable(row tableRow) {
 		isOverValues = isOverValues || isNumber && row.cells[i] != "" && !isValue(row.cells[i]) && !missingCell.MatchString(row.cells[i])
 	}
 	switch {
+	case t.isForm(row.cells):
+		t.note("the rows from %s were read as labels and their values, with no header", t.lineName(row.line))
 	case slices.ContainsFunc(row.cells, isValue) && !t.isDatedHeader(row.cells):
 		t.note("%s holds values, so the table was read as having no header", t.lineName(row.line))
 	case isOverValues && !t.isLikeTheRest(row.cells), slices.ContainsFunc(row.cells, columnName.MatchString):
@@ -220,6 +222,30 @@ func (t *table) beginTable(row tableRow) {
 	if t.header == nil {
 		t.addRow(row)
 	}
+}
+
+// isForm recognises a label and its value on each row, as in "Name, Ada" above "Born, 1990-07-09" and "Rent, 900".
+// A column holds one kind of thing, and a form's values are of several.
+func (t *table) isForm(cells []string) bool {
+	if len(cells) != 2 || len(t.ahead) < 2 || columnName.MatchString(cells[1]) {
+		return false
+	}
+	kinds, hasColons := map[int]int{}, strings.HasSuffix(cells[0], ":")
+	labels, values := []string{cells[0]}, 0
+	for i, row := range t.ahead {
+		if t.sheet != "" && i > 0 && row.line > t.ahead[i-1].line+1 {
+			break
+		} else if len(row.cells) > 2 || valueCell.MatchString(row.cells[0]) {
+			return false
+		}
+		labels, hasColons = append(labels, row.cells[0]), hasColons && strings.HasSuffix(row.cells[0], ":")
+		if value := cellAt(row.cells, 1); value != "" && !missingCell.MatchString(value) {
+			kinds[slices.Index([]bool{dateCell.MatchString(value), strings.Contains(value, "@"), valueCell.MatchString(value)}, true)]++
+			values++
+		}
+	}
+	isMixed := len(kinds) > 1 && 3*slices.Max(slices.Collect(maps.Values(kinds))) <= 2*values
+	return (hasColons || isMixed) && !hasRepeats(labels)
 }
 
 // isDatedHeader recognises dates that name columns, as no dates stand below them.

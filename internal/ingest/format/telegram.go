@@ -29,6 +29,7 @@ type telegramMessage struct {
 	Date          scalar       `json:"date"` // in the zone of whoever exported it
 	UnixTime      scalar       `json:"date_unixtime"`
 	From          string       `json:"from"`
+	FromID        scalar       `json:"from_id"`
 	ForwardedFrom string       `json:"forwarded_from"`
 	Text          telegramText `json:"text"`
 	Photo         string       `json:"photo"`
@@ -152,6 +153,9 @@ func (f *file) writeTelegram(m telegramMessage, chat string) {
 	}
 	at, err := f.timeOrNote(string(cmp.Or(m.UnixTime, m.Date)))
 	f.fail(err)
+	if m.From == "" && strings.HasPrefix(string(m.FromID), "user") { // any other message without a name is the chat's own
+		m.From = "Deleted Account"
+	}
 	f.turn(cmp.Or(m.From, chat), at, forwarded(m.ForwardedFrom, strings.Join(filledOf(lines), "\n")))
 }
 

@@ -23,6 +23,7 @@ var (
 	// Android writes "14/02/2024, 18:05 - Ada: ..." and iOS "[14/02/2024, 18:05:33] Ada: ...", each in the phone's language.
 	whatsAppStamp = regexp.MustCompile(`(?i)^\[?(\d{1,4})([./-]) ?(\d{1,2})[./-] ?(\d{1,4})\.?(?: г\.)?[,،]? (?:klo |kl\. |à |um |às |a las )?` +
 		halfOfDay + ` ?(\d{1,2})[:.h](\d\d)(?:[:.](\d\d))? ?` + halfOfDay + `(?:\]| [-–]|:) `)
+	speakerEnd   = regexp.MustCompile(`:[\s\p{Zs}]`)
 	whatsAppName = regexp.MustCompile(`(?i)whatsapp|(?:^|[/\\])_chat[^/\\]*$`)
 	logLevel     = regexp.MustCompile(`^(?:[A-Z]{3,}\b|\[|(?i:info|warn|warning|error|debug|trace|notice|fatal)$)|[._=/\[]\w`)
 	// What stands for a picture or a deleted message. Other languages' words are known by their brackets, or on iOS by a mark.
@@ -83,12 +84,20 @@ func parseStamp(line string) (s stamp, isStamp bool) {
 		}
 		return left >= 0
 	})
-	speaker, words, hasSpeaker := strings.Cut(rest, ": ")
+	parts := speakerEnd.Split(rest, 2)
 	// A notice may hold a colon too, as in: Ada changed the subject to "Trip: Rome".
-	if hasSpeaker && len(speaker) <= 2*maxTitle && strings.Count(speaker, `"`)%2 == 0 && strings.Count(speaker, "“") == strings.Count(speaker, "”") {
-		s.speaker, s.words = strings.TrimLeft(strings.Map(plainStamp, speaker), "~ "), words
+	if speaker := parts[0]; len(parts) == 2 && len(speaker) <= 2*maxTitle && !opensQuote(speaker) {
+		s.speaker, s.words = strings.TrimLeft(strings.Map(plainStamp, speaker), "~ "), parts[1]
 	}
 	return s, true
+}
+
+// opensQuote counts the marks of any language, as one's opening mark may be another's closing one.
+func opensQuote(words string) (isOpen bool) {
+	for _, r := range words {
+		isOpen = isOpen != strings.ContainsRune(`"“”„«»「」`, r)
+	}
+	return isOpen
 }
 
 // in reads the stamp with its date in one of DateOrders.
