@@ -41,9 +41,29 @@ func spelling(text string, choices []string) (string, bool) {
 	return matches[0], true
 }
 
+// textNames are what tools call their main text. Small models carry one tool's name for it over to another.
+var textNames = []string{"content", "text", "query", "question", "message", "insight"}
+
+// renameText gives a text that came under another tool's name the one that the schema requires, unless it could be several.
+func renameText(fields map[string]json.RawMessage, schema *jsonschema.Schema) {
+	var missing, unknown []string
+	for _, name := range textNames {
+		if fields[name] == nil && slices.Contains(schema.Required, name) {
+			missing = append(missing, name)
+		} else if fields[name] != nil && schema.Properties[name] == nil {
+			unknown = append(unknown, name)
+		}
+	}
+	if len(missing) == 1 && len(unknown) == 1 {
+		fields[missing[0]] = fields[unknown[0]]
+		delete(fields, unknown[0])
+	}
+}
+
 // conformFields conforms an object's members, and drops the options that are empty. An unknown key stays, even if empty.
 func conformFields(fields map[string]json.RawMessage, schema *jsonschema.Schema) {
 	respell(fields, slices.Collect(maps.Keys(schema.Properties)))
+	renameText(fields, schema)
 	for name, value := range fields {
 		if property := schema.Properties[name]; property != nil && !slices.Contains(schema.Required, name) && isEmptyOption(value, property) {
 			delete(fields, name)

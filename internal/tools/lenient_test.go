@@ -50,3 +50,17 @@ func TestArgumentsTakeTheFormOfTheirSchema(t *testing.T) {
 		require.ErrorIs(t, err, db.ErrInvalid, doubtful)
 	}
 }
+
+func TestATextMayComeUnderAnotherToolsName(t *testing.T) {
+	u := newUser(t)
+	_, err := u.try("remember", `{"text": "The van needs tyres"}`)
+	require.NoError(t, err)
+	found, err := u.try("recall", `{"content": "van"}`)
+	require.NoError(t, err)
+	assert.Contains(t, string(found.Output), "The van needs tyres")
+
+	for _, doubtful := range []string{`{"content": "van", "text": "car"}`, `{"query": "van", "content": "car"}`, `{"scope": "van"}`} {
+		_, err := u.try("recall", "%s", doubtful)
+		require.ErrorIs(t, err, db.ErrInvalid, doubtful)
+	}
+}
