@@ -78,6 +78,18 @@ func TestAPauseHangsUpOnTheModel(t *testing.T) {
 	u.see(".notice q", "I need to think")
 }
 
+func TestABeatThatIsAskedForDoesNotWaitForAChat(t *testing.T) {
+	u := newUser(t)
+	u.withModel().Script(llmtest.Say("Hello."), llmtest.CallTool("rest", `{}`))
+	u.open("chat")
+	u.say("Hi")
+	u.see(".turn:has(.grounds)", "Hello.")
+	u.click(".tabs a", "Heartbeat")
+	u.see(".notice", "waits while you are chatting")
+	u.click("button", "Beat now")
+	u.see(".beat.good", "Beat 1")
+}
+
 func TestEveryBeatAndGoalCanBeReached(t *testing.T) {
 	u := newUser(t)
 	u.sql(`SELECT count(create_goal('Goal ' || n || '.'))::text FROM generate_series(1, 35) AS n`)

@@ -30,8 +30,9 @@ export async function overviewPage({ signal }) {
   const tiles = slot(
     (/** @type {Overview} */ { census, pulse, backlog }) => [
       censusTile(census),
-      ...(isAlive(pulse) ? [energyTile(pulse), moodTile(pulse)] : [noAgentTile(pulse)]),
+      isAlive(pulse) && [energyTile(pulse), moodTile(pulse)],
       backlogTile(backlog),
+      !isAlive(pulse) && noAgentTile(pulse),
     ],
     { class: "tiles" },
   );
