@@ -66,8 +66,8 @@ BEGIN
         WINDOW same AS (PARTITION BY fingerprint)
     ) AS counted
     WHERE size > 100;
-    -- The functions build the index again. That is slow in a large brain, so a large and sound one keeps its index.
-    IF EXISTS (SELECT FROM crowded) OR NOT EXISTS (SELECT FROM hexis.vectors OFFSET 20000) THEN
+    -- The functions build the index again. That would keep a large brain waiting, so it keeps its index until its model changes.
+    IF NOT EXISTS (SELECT FROM hexis.vectors OFFSET 20000) THEN
         EXECUTE format('DROP INDEX IF EXISTS hexis.%I', 'vectors_hnsw_' || v_space);
     END IF;
     UPDATE hexis.vectors AS v SET fingerprint = c.fingerprint, is_copy = c.is_copy

@@ -135,7 +135,7 @@ COMMENT ON FUNCTION public.expand_summary IS
 CREATE OR REPLACE FUNCTION hexis.found_messages(p_thread hexis.threads, p_memory_ids uuid[], p_query text, p_tokens int)
 RETURNS TABLE (seq int, speaker text, excerpt text)
 LANGUAGE sql STABLE AS $$
-    SELECT m.seq, m.speaker, hexis.excerpt(said.content, hexis.term_set(p_query), p_tokens)
+    SELECT m.seq, m.speaker, hexis.excerpt(said.content, hexis.term_set(p_query, p_thread.scope), p_tokens)
     FROM hexis.memories AS said JOIN hexis.messages AS m ON m.memory_key = said.key
     WHERE said.id = ANY (p_memory_ids) AND m.thread_key = p_thread.key
     ORDER BY array_position(p_memory_ids, said.id)

@@ -76,7 +76,7 @@ LANGUAGE sql STABLE AS $$
         jsonb_strip_nulls(jsonb_build_object('id', p_id, 'text', hexis.clipped(p_text, 300)) || p_more) ELSE '{}' END
 $$;
 
-CREATE OR REPLACE FUNCTION hexis.memory_item(p_key bigint, p_why text) RETURNS jsonb
+CREATE OR REPLACE FUNCTION hexis.reported_memory(p_key bigint, p_why text) RETURNS jsonb
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (
@@ -117,7 +117,7 @@ BEGIN
         FROM found
     )
     SELECT coalesce(max(listed.total), 0), coalesce(jsonb_agg(CASE kind
-        WHEN 'memory' THEN hexis.memory_item(listed.key, why)
+        WHEN 'memory' THEN hexis.reported_memory(listed.key, why)
         WHEN 'message' THEN (
             SELECT hexis.erasure_item(kind, m.seq::text, why, t.scope, m.role || ': ' || hexis.message_text(m.content, m.tool_calls), jsonb_build_object('thread', t.name))
             FROM hexis.messages AS m JOIN hexis.threads AS t ON t.key = m.thread_key WHERE m.key = listed.key)
@@ -164,7 +164,7 @@ BEGIN
         FROM found
     )
     SELECT coalesce(max(ranked.total), 0), coalesce(jsonb_agg(CASE kind
-        WHEN 'memory' THEN hexis.memory_item(ranked.key, why)
+        WHEN 'memory' THEN hexis.reported_memory(ranked.key, why)
         WHEN 'reminder' THEN (SELECT hexis.erasure_item(kind, id::text, why, scope, text) FROM hexis.reminders AS r WHERE r.key = ranked.key)
         WHEN 'note' THEN (SELECT hexis.erasure_item(kind, id::text, why, scope, text) FROM hexis.memories AS m WHERE m.key = ranked.key)
         END ORDER BY place), '[]')

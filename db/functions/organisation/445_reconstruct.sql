@@ -97,7 +97,7 @@ DECLARE
     v_space     hexis.spaces := hexis.active_space();
     v_vector    halfvec := hexis.query_vector(hexis.check_text('the cue', p_cue), v_space, v_options);
     v_trigrams  text[] := hexis.cue_trigrams(left(p_cue, 1000));
-    v_stemmer   regdictionary := hexis.stemmer();
+    v_stemmer   regdictionary := hexis.stemmer(v_filter.scopes[1]);
     v_keys      bigint[];
     v_fits      float[];
     v_overlaps  float[][];

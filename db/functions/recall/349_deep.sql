@@ -1,6 +1,7 @@
 -- The option deep: a cross-encoder reads the query together with each of the best candidates, and its opinion becomes a factor.
 
--- What the cross-encoder is shown of a memory: the end of the turn before it, and the part that matches the query.
+-- What the cross-encoder is shown of a memory: its file's name and headings, or else the end of the turn before it, and the
+-- part that matches the query.
 CREATE OR REPLACE FUNCTION hexis.passage(p_key bigint, p_terms text[], p_filter hexis.recall_filter) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -8,8 +9,9 @@ DECLARE
     c_context CONSTANT int := 100;  -- characters
     v_memory  hexis.memories := (SELECT m FROM hexis.memories AS m WHERE key = p_key);
 BEGIN
-    IF hexis.estimate_tokens(v_memory.content) > c_tokens THEN
-        RETURN hexis.searchable_text(v_memory.speaker, hexis.excerpt(left(v_memory.content, 8000), p_terms, c_tokens));
+    IF hexis.estimate_tokens(v_memory.content) > c_tokens OR v_memory.source ? 'searched_with' THEN
+        RETURN concat_ws(' ', left(v_memory.source ->> 'searched_with', c_context),
+                         hexis.searchable_text(v_memory.speaker, hexis.excerpt(left(v_memory.content, 8000), p_terms, c_tokens)));
     END IF;
     RETURN concat_ws(' ', (
         SELECT CASE WHEN NOT hexis.is_context(t, v_memory) OR NOT hexis.is_eligible(t, p_filter) THEN NULL
