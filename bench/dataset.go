@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,6 +22,7 @@ import (
 // conversation is one scope's turns, and the questions that are asked of them.
 type conversation struct {
 	scope     string
+	dataSet   string // its file's name
 	turns     []turn
 	questions []question
 }
@@ -96,7 +98,7 @@ func readDataSet(path string) ([]conversation, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s, conversation %d: %w", path, i+1, err)
 		}
-		data = append(data, conversation{scopeOf(i), turns, entry.questions(turns)})
+		data = append(data, conversation{scopeOf(i), filepath.Base(path), turns, entry.questions(turns)})
 		questions += len(data[i].questions)
 	}
 	if questions == 0 {

@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -30,6 +32,7 @@ type outcome struct {
 
 type asked struct {
 	fold     int
+	weight   float64 // each data set counts the same, however many questions it has
 	outcomes []outcome
 }
 
@@ -47,22 +50,15 @@ func fitWeights(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	before, err := loaded.recallWeighted(ctx, b.data, now)
-	if err != nil {
-		return err
-	}
-	leftOut := scores{}
+	before, leftOut := scores{}, scores{} // by data set
 	for fold := range min(folds, len(b.data)) {
-		var held []conversation
-		for i := fold; i < len(b.data); i += folds {
-			held = append(held, b.data[i])
-		}
 		rest := slices.DeleteFunc(slices.Clone(questions), func(q asked) bool { return q.fold == fold })
-		result, err := loaded.recallWeighted(ctx, held, now.moved(bestSteps(rest)))
-		if err != nil {
-			return err
+		trained := now.moved(bestSteps(rest))
+		for i := fold; i < len(b.data); i += folds {
+			if err := errors.Join(loaded.addRecall(ctx, before, b.data[i], now), loaded.addRecall(ctx, leftOut, b.data[i], trained)); err != nil {
+				return err
+			}
 		}
-		leftOut[allQuestions] = append(leftOut[allQuestions], result[allQuestions]...)
 	}
 
 	best := now.moved(bestSteps(questions))
@@ -71,8 +67,18 @@ func fitWeights(ctx context.Context, b *bench) error {
 		rows = append(rows, []string{name, fmt.Sprint(now[name]), fmt.Sprintf("%.2g", best[name])})
 	}
 	printTable("The ranker's weights", []string{"Weight", "Now", "Fitted"}, rows)
-	fmt.Printf("\nrecall@10 now: %s. Fitted, on the conversations left out: %s\n", percent(before.mean(allQuestions)), percent(leftOut.mean(allQuestions)))
+	rows = nil
+	for _, dataSet := range slices.Sorted(maps.Keys(before)) {
+		rows = append(rows, []string{dataSet, percent(before.mean(dataSet)), percent(leftOut.mean(dataSet))})
+	}
+	printTable("Evidence recall@10", []string{"Data", "Now", "Fitted, on the conversations left out"}, rows)
 	return nil
+}
+
+func (c *corpus) addRecall(ctx context.Context, byDataSet scores, one conversation, with weights) error {
+	result, err := c.recallWeighted(ctx, []conversation{one}, with)
+	byDataSet[one.dataSet] = append(byDataSet[one.dataSet], result[allQuestions]...)
+	return err
 }
 
 func (c *corpus) currentWeights(ctx context.Context) (weights, error) {
@@ -130,9 +136,13 @@ func (c *corpus) measureSlopes(ctx context.Context, data []conversation, now wei
 	if err != nil {
 		return nil, err
 	}
+	sizes := map[string]float64{}
+	for _, conversation := range data {
+		sizes[conversation.dataSet] += float64(len(conversation.questions))
+	}
 	for number, conversation := range data {
 		for _, q := range conversation.questions {
-			at, one := len(questions), asked{fold: number % folds}
+			at, one := len(questions), asked{fold: number % folds, weight: 1 / sizes[conversation.dataSet]}
 			for id, merit := range base[at] {
 				result := outcome{merit: merit}
 				for _, run := range runs {
@@ -160,11 +170,13 @@ func bestSteps(questions []asked) []float64 {
 	steps, squares := make([]float64, len(fitted)), make([]float64, len(fitted))
 	for range rounds {
 		gradient := make([]float64, len(fitted))
+		var total float64
 		for _, q := range questions {
 			q.addGradient(gradient, steps, sharpness)
+			total += q.weight
 		}
 		for i := range steps {
-			slope := gradient[i]/float64(len(questions)) + 2*penalty*steps[i]
+			slope := gradient[i]/total + 2*penalty*steps[i]
 			squares[i] += slope * slope
 			steps[i] -= rate * slope / math.Sqrt(squares[i]+1e-12)
 		}
@@ -186,7 +198,7 @@ func (q asked) addGradient(gradient, steps []float64, sharpness float64) {
 	}
 	add := func(result outcome, by float64) {
 		for k, slope := range result.slopes {
-			gradient[k] += sharpness * by * slope
+			gradient[k] += q.weight * sharpness * by * slope
 		}
 	}
 	for i, result := range q.outcomes {

@@ -208,6 +208,23 @@ func TestSwitchToAnEndpointAndBack(t *testing.T) {
 	s.MustRun("key", "remove", "SWITCH_TEST_KEY", "--yes")
 }
 
+func TestASwitchWaitsForATransactionThatHoldsTheVectors(t *testing.T) {
+	t.Parallel()
+	s := testenv.SharedStack(t)
+	pool := s.Connect()
+	endpoint := embedtest.NewEndpoint(t, 64)
+	storing := testenv.Begin(t, pool)
+	testenv.Exec(t, storing, `SELECT hexis.lock_spaces(p_to_change => false)`)
+
+	switching := s.Command("embedding", "use", "fake-64", "--base-url", endpoint.URL)
+	require.NoError(t, switching.Start())
+	testenv.Await(t, pool, true, `SELECT EXISTS (SELECT FROM hexis.jobs WHERE kind = 'switch_model' AND cause IS NOT NULL)`)
+	assert.Contains(t, s.MustRun("embedding").Stdout, "(loading)", "waiting is no failure of the model")
+	require.NoError(t, storing.Rollback(t.Context()))
+	require.NoError(t, switching.Wait())
+	assert.Equal(t, 64, testenv.Value[int](t, pool, `SELECT embedding_dimension()`))
+}
+
 func TestRecallAnswersWhileTheModelChanges(t *testing.T) {
 	t.Parallel()
 	s := testenv.SharedStack(t)

@@ -59,7 +59,7 @@ func (s *Service) Status(ctx context.Context, brain string) Status {
 	case status.State != Ready:
 	case failed:
 		status.State, status.Error = Failed, fmt.Sprint(failure)
-	case wanted.obstacle != "":
+	case wanted.obstacle != "" && wanted.obstacle != errVectorsBusy.Error():
 		status.State, status.Error = Failed, wanted.obstacle
 	case wanted.untried:
 		status.State = Loading

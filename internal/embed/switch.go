@@ -16,6 +16,9 @@ import (
 
 const switchPoll = 500 * time.Millisecond
 
+// errVectorsBusy only delays a switch, and is no fault of the model's.
+var errVectorsBusy = errors.New("another transaction is using the vectors")
+
 // unrelatedTexts show how similar a model finds texts that have nothing in common.
 var unrelatedTexts = []string{
 	"The invoice was paid last Thursday.",
@@ -67,7 +70,7 @@ func (s *Service) switchModel(ctx context.Context, batch *worker.Batch) error {
 	err := s.advanceSwitch(ctx, batch.Pool)
 	const lockNotAvailable = "55P03"
 	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.Code == lockNotAvailable {
-		return worker.Postpone(time.Second, errors.New("another transaction is using the vectors"))
+		return worker.Postpone(time.Second, errVectorsBusy)
 	}
 	return err
 }
