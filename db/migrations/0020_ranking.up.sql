@@ -35,18 +35,18 @@ CREATE TYPE hexis.candidate AS (
 );
 
 UPDATE hexis.settings SET default_value = fitted.weight
-FROM (VALUES ('vector', '2.2'::jsonb), ('context', '0.24'), ('episode', '0.65'), ('speaker', '0.47'), ('date', '1.4'), ('length', '0.1'),
+FROM (VALUES ('vector', '2.6'::jsonb), ('context', '0.2'), ('episode', '0.67'), ('speaker', '0.52'), ('date', '1.7'), ('length', '0.07'),
              ('matter', '0.5')) AS fitted (name, weight)
 WHERE key = 'recall.weight_' || fitted.name;
 
 INSERT INTO hexis.settings (key, type, default_value, minimum, maximum, description) VALUES
-    ('recall.weight_novelty', 'number', '0.1', 0, 1, 'How far a turn is raised for words that were new in its scope.'),
-    ('recall.weight_asking', 'number', '0.08', 0, 1, 'How far a turn that only asks is marked down.'),
+    ('recall.weight_novelty', 'number', '0.06', 0, 1, 'How far a turn is raised for words that were new in its scope.'),
+    ('recall.weight_asking', 'number', '0.06', 0, 1, 'How far a turn that only asks is marked down.'),
     ('recall.weight_first_person', 'number', '0.06', 0, 1, 'How far a turn is raised for being about its speaker, and not the listener.'),
-    ('recall.weight_detail', 'number', '0.17', 0, 1, 'How far a memory is raised for having a time or a name, if the query asks for one.'),
-    ('recall.weight_long', 'number', '0.09', 0, 1, 'How far a very long turn is marked down, since some part of it matches by chance.'),
+    ('recall.weight_detail', 'number', '0.18', 0, 1, 'How far a memory is raised for having a time or a name, if the query asks for one.'),
+    ('recall.weight_long', 'number', '0.11', 0, 1, 'How far a very long turn is marked down, since some part of it matches by chance.'),
     ('recall.weight_deep', 'number', '0.05', 0, 1, 'How far the cross-encoder reorders the best results, with the option deep.'),
-    ('recall.deep_candidates', 'integer', '24', 2, 100, 'How many of the best results the cross-encoder reads, with the option deep.');
+    ('recall.deep_candidates', 'integer', '20', 2, 100, 'How many of the best results the cross-encoder reads, with the option deep.');
 
 -- Equal vectors cut the HNSW graph, so only one of each in a scope is indexed (embedding/215_copies.sql).
 ALTER TABLE hexis.vectors
