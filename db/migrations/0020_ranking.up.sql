@@ -36,7 +36,7 @@ CREATE TYPE hexis.candidate AS (
 
 UPDATE hexis.settings SET default_value = fitted.weight
 FROM (VALUES ('vector', '2.6'::jsonb), ('context', '0.2'), ('episode', '0.67'), ('speaker', '0.52'), ('date', '1.7'), ('length', '0.07'),
-             ('matter', '0.5')) AS fitted (name, weight)
+             ('matter', '0.6')) AS fitted (name, weight)
 WHERE key = 'recall.weight_' || fitted.name;
 
 INSERT INTO hexis.settings (key, type, default_value, minimum, maximum, description) VALUES
