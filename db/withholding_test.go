@@ -29,10 +29,14 @@ func TestWhichBoundariesWithholdData(t *testing.T) {
 		`{"a": "x\n4111-1111-1111-1111"}`:          `{"a": "x\n[card number withheld]"}`,
 		"To GB82 WEST 1234 5698 7654 32 by Friday": "To [IBAN withheld] by Friday",
 		"DE89370400440532013000; 078-05-1120":      "[IBAN withheld]; [social security number withheld]",
+		"My card is 4111 1111 1111 1112":           "My card is [card number withheld]",
+		"The cardiologist's ref is 9780306406157":  "The cardiologist's ref is 9780306406157",
 		"Write to ana.b+x@example.co.uk.":          "Write to [email address withheld].",
 	} {
 		assert.Equal(t, want, testenv.Value[string](t, pool, `SELECT hexis.withhold($1)`, text))
 	}
+	testenv.Exec(t, pool, `SELECT hexis.hear('telegram', '1', '42', NULL, 'Ana', 'Pay with 5555555555554444')`)
+	assert.Equal(t, "Pay with [card number withheld]", testenv.Value[string](t, pool, `SELECT content FROM hexis.arrivals`))
 	const harmless = "At 1767225600000 on 2026-01-01, flight BA12 FROM OSLO, 0.4111111111111111, id 41111111-1111-1111-1111-111111111111, +351 912 345 678"
 	assert.Equal(t, harmless, testenv.Value[string](t, pool, `SELECT hexis.withhold($1)`, harmless))
 }

@@ -44,7 +44,7 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- A text with a mark in the place of each datum of these kinds. A long number is taken for a card's if it checks out as
--- one, or if the text speaks of a card.
+-- one, or if the few words before it speak of a card.
 CREATE OR REPLACE FUNCTION hexis.withhold(p_text text, p_kinds text[] DEFAULT NULL) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -54,10 +54,13 @@ DECLARE
 BEGIN
     FOR v_kind IN SELECT * FROM hexis.data_kinds() WHERE kind = ANY (coalesce(p_kinds, ARRAY(SELECT hexis.withheld_kinds()))) ORDER BY kind <> 'IBAN' LOOP
         v_mark := format('[%s withheld]', v_kind.kind);
-        IF v_kind.kind <> 'card number' OR v_text ~* 'card|\m(visa|amex)\M' THEN
+        IF v_kind.kind <> 'card number' THEN
             v_text := regexp_replace(v_text, v_kind.form, v_mark, 'g');
         ELSIF v_text ~ v_kind.form THEN
-            SELECT string_agg(concat(around, CASE WHEN hexis.is_card_number(number[1]) THEN v_mark ELSE number[1] END), '' ORDER BY place) INTO v_text
+            SELECT string_agg(concat(around, CASE
+                WHEN number IS NOT NULL AND (hexis.is_card_number(number[1]) OR right(around, 40) ~* '\m((master)?cards?|visa|amex)\M') THEN v_mark
+                ELSE number[1] END), '' ORDER BY place)
+            INTO v_text
             FROM ROWS FROM (regexp_split_to_table(v_text, v_kind.form), regexp_matches(v_text, v_kind.form, 'g')) WITH ORDINALITY AS cut (around, number, place);
         END IF;
     END LOOP;

@@ -65,19 +65,20 @@ LANGUAGE sql AS $$
     WHERE said.key = p_turn_key AND hexis.status(said, hexis.now()) = 'active'
 $$;
 
--- A text's terms, without its speaker's name or the word "user".
-CREATE OR REPLACE FUNCTION hexis.claim_terms(p_text text, p_speaker text) RETURNS text[]
+-- A text's terms, without the name of the turn's speaker or the word "user".
+CREATE OR REPLACE FUNCTION hexis.claim_terms(p_text text, p_turn hexis.memories) RETURNS text[]
 LANGUAGE sql STABLE AS $$
-    SELECT ARRAY(SELECT term FROM hexis.terms(p_text, hexis.stemmer()) EXCEPT SELECT unnest(hexis.term_set(concat(p_speaker, ' user'))))
+    SELECT ARRAY(SELECT term FROM hexis.terms(p_text, hexis.stemmer(p_turn.scope))
+                 EXCEPT SELECT unnest(hexis.term_set(concat(p_turn.speaker, ' user'), p_turn.scope)))
 $$;
 
 -- Whether to drop a proposal: it shares no term with the user's words, or restates a fact that was forgotten since.
 CREATE OR REPLACE FUNCTION hexis.is_unlearnable(p_turn hexis.memories, p_terms text[]) RETURNS boolean
 LANGUAGE sql STABLE AS $$
-    SELECT NOT p_terms && hexis.claim_terms(left(p_turn.content, 40000), p_turn.speaker) OR EXISTS (
+    SELECT NOT p_terms && hexis.claim_terms(left(p_turn.content, 40000), p_turn) OR EXISTS (
         SELECT FROM hexis.memories
         WHERE scope = p_turn.scope AND archived_at >= p_turn.created_at
-          AND type <> 'episodic' AND p_terms <@ hexis.claim_terms(content, p_turn.speaker))
+          AND type <> 'episodic' AND p_terms <@ hexis.claim_terms(content, p_turn))
 $$;
 
 -- The known fact that a proposal restates: one that the agent stored in this turn, one with the same words, or the one
@@ -86,11 +87,11 @@ $$;
 CREATE OR REPLACE FUNCTION hexis.repeated_fact(p_turn hexis.memories, p_content text, p_terms text[], p_known uuid[], p_named uuid)
 RETURNS uuid
 LANGUAGE sql STABLE AS $$
-    SELECT id FROM hexis.facts_from(p_turn.key) WHERE id = ANY (p_known) AND p_terms <@ hexis.claim_terms(content, p_turn.speaker)
+    SELECT id FROM hexis.facts_from(p_turn.key) WHERE id = ANY (p_known) AND p_terms <@ hexis.claim_terms(content, p_turn)
     UNION ALL
     SELECT id FROM hexis.memories WHERE id = ANY (p_known) AND hexis.phrase(content) = hexis.phrase(p_content)
     UNION ALL
-    SELECT id FROM hexis.memories WHERE id = p_named AND p_terms && hexis.claim_terms(content, p_turn.speaker)
+    SELECT id FROM hexis.memories WHERE id = p_named AND p_terms && hexis.claim_terms(content, p_turn)
     LIMIT 1
 $$;
 
@@ -98,12 +99,12 @@ $$;
 -- turn names the old one. Vectors cannot tell, as any two facts about one person are close.
 CREATE OR REPLACE FUNCTION hexis.shares_subject(p_turn hexis.memories, p_fact hexis.memories, p_old hexis.memories) RETURNS boolean
 LANGUAGE sql STABLE AS $$
-    SELECT terms && hexis.claim_terms(p_fact.content, p_turn.speaker) OR hexis.overlaps(terms, hexis.term_set(p_turn.content)) OR EXISTS (
+    SELECT terms && hexis.claim_terms(p_fact.content, p_turn) OR hexis.overlaps(terms, hexis.term_set(p_turn.content, p_turn.scope)) OR EXISTS (
         SELECT FROM hexis.concept_links AS one
         JOIN hexis.concept_links AS other USING (concept_key)
         JOIN hexis.concepts AS c ON c.key = concept_key
-        WHERE one.memory_key = p_fact.key AND other.memory_key = p_old.key AND hexis.claim_terms(c.name, p_turn.speaker) <> '{}')
-    FROM hexis.claim_terms(p_old.content, p_turn.speaker) AS terms
+        WHERE one.memory_key = p_fact.key AND other.memory_key = p_old.key AND hexis.claim_terms(c.name, p_turn) <> '{}')
+    FROM hexis.claim_terms(p_old.content, p_turn) AS terms
 $$;
 
 -- Locks and returns a memory, or NULL if it has been revised or forgotten since the model was shown it.
@@ -150,6 +151,10 @@ DECLARE
     v_replaced hexis.memories;
     v_repeat   hexis.memories;
     v_id       uuid;
+    -- This may call the embedder, so it comes before any lock.
+    v_refused  text[] := ARRAY(
+        SELECT content FROM (SELECT DISTINCT left(btrim(content), 2000) FROM jsonb_to_recordset(p_proposals) AS proposal (content text)) AS proposed (content)
+        WHERE EXISTS (SELECT FROM hexis.touched_boundaries(content, p_only_enforced => true)));
 BEGIN
     SELECT * INTO v_turn FROM hexis.memories AS m WHERE key = p_turn_key AND hexis.status(m, hexis.now()) = 'active' FOR SHARE;
     IF NOT FOUND THEN
@@ -166,8 +171,8 @@ BEGIN
         FROM jsonb_to_recordset(p_proposals) AS proposal (content text, type text, lasting text, concepts text[], same_as int, replaces int)
         LIMIT 30
     LOOP
-        v_terms := hexis.claim_terms(v_proposal.content, v_turn.speaker);
-        CONTINUE WHEN hexis.is_unlearnable(v_turn, v_terms) OR EXISTS (SELECT FROM hexis.touched_boundaries(v_proposal.content, p_only_enforced => true));
+        v_terms := hexis.claim_terms(v_proposal.content, v_turn);
+        CONTINUE WHEN hexis.is_unlearnable(v_turn, v_terms) OR v_proposal.content = ANY (v_refused);
         v_proposal.content := hexis.with_real_dates(v_turn, v_proposal.content);
         v_replaced := hexis.lock_known(p_known[v_proposal.replaces]);
         v_fact := hexis.lock_known(hexis.repeated_fact(

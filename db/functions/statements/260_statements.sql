@@ -15,9 +15,14 @@ CREATE OR REPLACE FUNCTION hexis.person_called(p_name text, p_scope text) RETURN
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     v_name text COLLATE "C" := hexis.fold(split_part(btrim(p_name), ' ', 1));
-    v_user text COLLATE "C" := CASE p_scope WHEN 'default' THEN split_part(hexis.setting_text('user.name'), ' ', 1) ELSE p_scope END;
+    v_user text COLLATE "C" := hexis.fold(CASE p_scope WHEN 'default' THEN btrim(hexis.setting_text('user.name')) ELSE p_scope END);
 BEGIN
-    RETURN CASE WHEN v_name IS NULL OR v_name = hexis.fold(v_user) THEN 'user' ELSE v_name END;
+    IF v_name IS NOT NULL AND v_name IS DISTINCT FROM (CASE p_scope WHEN 'default' THEN split_part(v_user, ' ', 1) ELSE v_user END) THEN
+        RETURN v_name;
+    END IF;
+    -- Someone with the user's first name and another surname is someone else.
+    RETURN CASE WHEN strpos(v_user, ' ') > 0 AND strpos(btrim(p_name), ' ') > 0
+                 AND hexis.fold(split_part(btrim(p_name), ' ', -1)) COLLATE "C" <> split_part(v_user, ' ', -1) THEN v_name ELSE 'user' END;
 END $$;
 
 -- Who a sentence is about, if it opens with a relation ("my sister") or a name, and everyone that it mentions.
@@ -122,6 +127,19 @@ BEGIN
     END IF;
 END $$;
 
+-- Whether a model learned a fact only from documents, and from no turn in them that is the user's own.
+CREATE OR REPLACE FUNCTION hexis.is_hearsay(p_fact hexis.memories) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF p_fact.source ->> 'kind' IS DISTINCT FROM 'learned' THEN
+        RETURN false;
+    END IF;
+    RETURN (
+        SELECT bool_and(m.metadata ? 'cite' AND (m.speaker IS NULL OR hexis.person_called(m.speaker, m.scope) <> 'user')) IS TRUE
+        FROM hexis.edges AS e, LATERAL (SELECT * FROM hexis.memories WHERE key = e.to_key LIMIT 1) AS m
+        WHERE e.from_key = p_fact.key AND e.type = 'DERIVED_FROM');
+END $$;
+
 -- Reads a memory, and stores nothing. The rules are for English: without them it has no subject or matter, and is no change.
 CREATE OR REPLACE FUNCTION hexis.read_statement(p_memory hexis.memories, p_use_rules boolean DEFAULT true) RETURNS hexis.statements
 LANGUAGE plpgsql STABLE AS $$
@@ -195,12 +213,13 @@ BEGIN
     IF v_read.kind = 'fact' AND v_read.subject <> v_speaker AND (p_memory.speaker IS NOT NULL OR v_read.subject LIKE 'person:%') THEN
         v_read.priority := 0.7 * v_read.priority;
     END IF;
-    -- Nor does anything that other people say in an ingested transcript belong there, least of all an instruction.
-    IF p_memory.metadata ? 'cite' AND v_speaker <> 'user' THEN
+    v_read := hexis.apply_declared_kind(v_read, p_memory);
+    -- Nor does anything that other people say in an ingested file belong there, least of all an instruction.
+    IF p_memory.metadata ? 'cite' AND v_speaker <> 'user' OR hexis.is_hearsay(p_memory) THEN
         v_read.kind := NULL;
         v_read.priority := NULL;
     END IF;
-    RETURN hexis.add_traits(hexis.apply_declared_kind(v_read, p_memory), p_memory.content, v_by_rules);
+    RETURN hexis.add_traits(v_read, p_memory.content, v_by_rules);
 END $$;
 
 -- The terms under which hexis.statement_terms files a statement, or finds others like it.

@@ -73,7 +73,7 @@ BEGIN
     DELETE FROM hexis.arrivals WHERE received_at < hexis.now() - interval '30 days' AND content IS NULL;
     INSERT INTO hexis.arrivals (channel, external_id, address, scope, sender, content)
     VALUES (p_channel, hexis.check_name('id', p_id), hexis.check_name('address', p_address), v_scope,
-            CASE WHEN p_room IS NOT NULL THEN left(p_sender, 100) END, hexis.check_text('the message', p_content))
+            CASE WHEN p_room IS NOT NULL THEN left(p_sender, 100) END, hexis.withhold(hexis.check_text('the message', p_content)))
     ON CONFLICT DO NOTHING;
     PERFORM hexis.enqueue_answer(p_channel, p_address, v_scope) WHERE FOUND;
 END $$;
