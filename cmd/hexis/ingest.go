@@ -39,7 +39,7 @@ func ingestCommand(a *app) *cobra.Command {
 		Use:   "ingest [PATH...]",
 		Short: "Store files, folders and transcripts, so that recall can cite them",
 		Long: fmt.Sprintf(`Store files, folders or standard input (-): text, Markdown, HTML, PDF, DOCX, XLSX, PPTX, EPUB, RTF, email, CSV, JSON,
-JSON Lines and source code; the transcripts of Claude Code and Codex; the exports of ChatGPT, Claude, WhatsApp, Telegram and
+JSON Lines, notebooks and source code; the transcripts of Claude Code and Codex; the exports of ChatGPT, Claude, WhatsApp, Telegram and
 Slack; and zips of any of these. Each may have up to %d MiB.
 
 Running it again stores only what has changed, and resumes a run that was interrupted. In a folder it passes over

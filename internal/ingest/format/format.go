@@ -108,7 +108,7 @@ func init() {
 	parsers = map[string]parser{
 		"text": {read: readText}, "code": {read: readCode}, "markdown": {read: readMarkdown}, "html": {read: readHTML},
 		"pdf": {read: readPDF}, "docx": {read: readDOCX}, "xlsx": {read: readXLSX}, "pptx": {read: readPPTX}, "epub": {read: readEPUB},
-		"rtf": {read: readRTF}, "eml": {read: readEmail}, "mhtml": {read: readEmail}, "mbox": {read: readMbox},
+		"rtf": {read: readRTF}, "eml": {read: readEmail}, "mhtml": {read: readEmail}, "mbox": {read: readMbox}, "ipynb": {read: readNotebook},
 		"csv": {read: readCSV}, "json": {read: readJSON}, "jsonl": {read: readJSONLines}, "zip": {read: readZip, beginsItself: true},
 		ClaudeCode: {read: readClaudeCode, beginsItself: true}, "codex": {read: readCodex, beginsItself: true},
 		"chatgpt": {read: readChatGPT, beginsItself: true}, "claude": {read: readClaude, beginsItself: true}, "slack": {read: readSlack, beginsItself: true},
