@@ -67,7 +67,8 @@ func TestTaskContextStraightAfterIngesting(t *testing.T) {
 	assert.Equal(t, "tests/test_coupon.py", find("test that a discount is rounded")[0].Path)
 	assert.Equal(t, "CHANGELOG.md", find("changelog: the discount of a coupon")[0].Path)
 	assert.Equal(t, "shop/shipping.py", find("shipping")[0].Path)
-	assert.Equal(t, 1, countOf(t, s, "list_scopes(), get_task_context('delivery', p_scope => scope) WHERE scope <> 'default' AND summary = 'Matches: estimate_delivery (line 1)'"))
+	assert.Equal(t, 1, countOf(t, s, "list_scopes(), get_task_context('delivery', p_scope => scope) WHERE scope <> 'default' AND summary = '' AND memory_id IS NULL"))
+	assert.Contains(t, s.Run("sql", "-c", `SELECT find_task_files('delivery', p_options => '{"deep": true}')`).Stderr, "deep")
 
 	call("set_file_summary", `{"path": "shop/coupon.py", "symbol": "Coupon.apply_discount", "summary": "Takes vouchers off."}`)
 	call("set_file_summary", `{"path": "shop/coupon.py", "symbol": "expire", "summary": "Ends one."}`)
@@ -88,6 +89,10 @@ func TestTaskContextStraightAfterIngesting(t *testing.T) {
 	assert.Contains(t, call("get_task_context", `{"task": "delivery"}`), `"files":[]`)
 	assert.Equal(t, "current", find("vouchers")[0].Status)
 	assert.Equal(t, 1, countOf(t, s, "memories WHERE status = 'superseded' AND content ~ 'parcel'"), "nothing is erased")
+
+	call("set_file_summary", `{"path": "shop/coupon.py", "summary": "Coupons."}`)
+	assert.Equal(t, 1, countOf(t, s, `list_scopes() AS s, get_task_context('apply_discount', p_scope => s.scope) AS f, memories AS m
+		WHERE m.id = f.memory_id AND m.metadata ->> 'kind' = 'file_summary' AND f.path = 'shop/coupon.py' AND f.summary ~ '^Coupons' AND strpos(m.content, f.summary) > 0`))
 
 	require.NoError(t, os.RemoveAll(filepath.Join(root, "tests")))
 	assert.Contains(t, ingestIn(t, s, root, "--scope", "auto", "--prune", "tests"), "0 failed. Chunks: 0 added, 0 kept, 1 superseded.")
@@ -128,6 +133,27 @@ func TestASecondCloneSharesAProjectsMemory(t *testing.T) {
 	output := ingestIn(t, s, second, "--scope", "auto", ".")
 	assert.Contains(t, output, "Chunks: 0 added, 3 kept")
 	assert.Contains(t, output, "Outdated (the file is gone): CHANGELOG.md")
+}
+
+func TestAFolderThatIsGoneIsACloneOnlyOnEvidence(t *testing.T) {
+	t.Parallel()
+	s := testenv.SharedStack(t)
+	s.MustRun("config", "set", "embedding.provider", "off")
+	for scope, gone := range map[string]struct {
+		files   map[string]string
+		outcome string
+	}{
+		"clone":    {shopFiles, "1 added, 3 kept, 1 superseded"},
+		"stranger": {map[string]string{".git/HEAD": "", "CHANGELOG.md": "Another.\n", "shop/coupon.py": "pass\n"}, "4 added, 0 kept, 0 superseded"},
+	} {
+		there := folderOf(t, gone.files)
+		ingestIn(t, s, there, "--scope", scope, ".")
+		require.NoError(t, os.RemoveAll(there))
+		files := maps.Clone(shopFiles)
+		files[".git/config"] = "[hexis]\n\tscope = " + scope + "\n"
+		files["CHANGELOG.md"] = "Rewritten.\n"
+		assert.Contains(t, ingestIn(t, s, folderOf(t, files), "--scope", "auto", "--prune", "."), gone.outcome, scope)
+	}
 }
 
 func TestMCPConfigForCodexAndVSCode(t *testing.T) {

@@ -28,27 +28,16 @@ func (in *Ingester) labelOf(path string) string {
 // placeOf returns where a stored document's file is now. One that came from another clone or worktree of the run's
 // project, or from where the project was before it moved, is at the same place in this one.
 func (in *Ingester) placeOf(document Document) string {
-	here := in.options.Checkout
-	root, isInRoot := strings.CutSuffix(document.Origin, string(filepath.Separator)+filepath.FromSlash(document.Label))
-	if !here.Repository || !isInRoot || root == here.Root || strings.HasPrefix(root, here.Root+string(filepath.Separator)) && isGone(root) {
+	if !in.kin[rootOf(document)] {
 		return document.Origin
 	}
-	isKin, isKnown := in.kin[root]
-	if !isKnown {
-		there, err := project.Find(root)
-		isKin = errors.Is(err, fs.ErrNotExist) || err == nil && there.Root == root && there.Scope == here.Scope
-		in.kin[root] = isKin
-	}
-	if !isKin {
-		return document.Origin
-	}
-	return filepath.Join(here.Root, filepath.FromSlash(document.Label))
+	return filepath.Join(in.options.Checkout.Root, filepath.FromSlash(document.Label))
 }
 
 // storedName returns the name of a file's document. A project's file is one document, whichever checkout it is read in.
 func (in *Ingester) storedName(ctx context.Context, path string) (string, error) {
 	if in.names == nil && in.options.Checkout.Repository {
-		documents, err := List(ctx, in.db, in.options.Scope)
+		documents, err := in.listWithKin(ctx)
 		if err != nil {
 			return "", err
 		}

@@ -32,7 +32,7 @@ func (in *Ingester) FindOutdated(ctx context.Context, paths []string) (found []O
 	isAsked := func(path string) bool {
 		return slices.ContainsFunc(folders, func(folder string) bool { return isWithin(path, folder) })
 	}
-	documents, err := List(ctx, in.db, in.options.Scope)
+	documents, err := in.listWithKin(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -156,7 +156,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     c_entry_tokens  CONSTANT int := 20;
     c_symbol_tokens CONSTANT int := 10;
-    v_options   jsonb := hexis.check_keys('options', p_options, hexis.recall_options());
+    v_options   jsonb := hexis.check_keys('options', p_options, hexis.recall_options() - 'deep');
     v_filter    hexis.recall_filter := hexis.make_filter(ARRAY[p_scope], p_options => v_options);
     v_max_files int := hexis.check_range('max_files', coalesce(p_max_files, 12), 1, 100);
     v_budget    int := hexis.check_range('token_budget', coalesce(p_token_budget, 8000), 0, 1000000);
@@ -200,18 +200,14 @@ BEGIN
     END LOOP;
 END $$;
 COMMENT ON FUNCTION public.find_task_files IS
-    'Returns the files that best match a task, best first, within a budget, from their ingested chunks, paths, symbols and summaries. Source comes before tests, documents and changelogs unless the task asks for those. symbols has the name and line of those that match, with any summary; cite is the best passage; origin, format and digest are the document''s, or NULL. A file costs 20 tokens, 10 for each symbol, and its summaries; the first is returned whatever it costs. The options are recall''s.';
+    'Returns the files that best match a task, best first, within a budget, from their ingested chunks, paths, symbols and summaries. Source comes before tests, documents and changelogs unless the task asks for those. symbols has the name and line of those that match, with any summary; cite is the best passage; origin, format and digest are the document''s, or NULL. A file costs 20 tokens, 10 for each symbol, and its summaries; the first is returned whatever it costs. The options are recall''s, except deep.';
 
 CREATE OR REPLACE FUNCTION public.get_task_context(
     p_task text, p_max_files int DEFAULT 12, p_token_budget int DEFAULT 8000, p_scope text DEFAULT 'default', p_options jsonb DEFAULT '{}'
 ) RETURNS TABLE (memory_id uuid, path text, summary text, hash text, score float, tokens int)
 LANGUAGE sql AS $$
-    SELECT memory_id, path,
-           concat_ws(E'\n', nullif(summary, ''), 'Matches: ' || (
-               SELECT string_agg(concat(symbol ->> 'name', ' (line ' || (symbol ->> 'line') || ')', ': ' || (symbol ->> 'summary')), ', ')
-               FROM jsonb_array_elements(symbols) AS symbol)),
-           hash, score, tokens
+    SELECT CASE WHEN summary <> '' THEN memory_id END, path, summary, hash, score, tokens
     FROM public.find_task_files(p_task, p_max_files, p_token_budget, p_scope, p_options)
 $$;
 COMMENT ON FUNCTION public.get_task_context IS
-    'find_task_files in brief. summary is the file''s, if it has one, followed by the symbols that match and their lines.';
+    'find_task_files in brief. memory_id, summary and hash are those of the file''s summary; if it has none, memory_id is NULL and the others are empty.';

@@ -129,6 +129,9 @@ func exists(path string) bool {
 	return err == nil
 }
 
+// IsNamedAfter says whether the project has the scope that a repository at root would have by default.
+func (p Project) IsNamedAfter(root string) bool { return p.Scope == scopeOf(root) }
+
 func scopeOf(place string) string {
 	name := strings.ToValidUTF8(strings.TrimSuffix(filepath.Base(place), ".git"), "_")
 	digest := sha256.Sum256([]byte(place))
