@@ -16,8 +16,18 @@ import (
 type (
 	// Result is what became of a file.
 	Result = ingest.Result
+	// Status is a Result's outcome.
+	Status = ingest.Status
 	// Document is a stored file, or one conversation of an export.
 	Document = ingest.Document
+)
+
+// The statuses.
+const (
+	Stored    = ingest.Stored
+	Unchanged = ingest.Unchanged
+	Skipped   = ingest.Skipped
+	Failed    = ingest.Failed
 )
 
 // File is a file to store. Name and Content are required.

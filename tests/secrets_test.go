@@ -2,11 +2,13 @@ package tests
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"hexis/document"
 	"hexis/internal/testenv"
@@ -47,6 +49,47 @@ func TestSecretsAreRedactedFromUploads(t *testing.T) {
 	t.Parallel()
 	u := newHTTPUser(t)
 	assert.Contains(t, ask[document.Result](u, uploadRoute+"a.txt?scope=ada", "Use "+madeUpToken).Notes[0], "a secret was redacted")
-	ask[document.Result](u, uploadRoute+"a.txt?scope=bob&keep_secrets=true", "Use "+madeUpToken)
+	assert.Equal(t, document.Stored, ask[document.Result](u, uploadRoute+"a.txt?scope=bob&keep_secrets=true", "Use "+madeUpToken).Status)
 	assert.Equal(t, "Use [redacted:github-pat]|Use "+madeUpToken, u.text(`SELECT string_agg(content, '|' ORDER BY scope) FROM memories`))
+}
+
+func TestAnErasedChunkStaysErasedWithOrWithoutItsSecret(t *testing.T) {
+	t.Parallel()
+	s := testenv.SharedStack(t)
+	const text = "Use <é> & \"this\"\tone\\two\u2028three:\n" + madeUpToken + "\n"
+	folder := folderOf(t, map[string]string{"kept.txt": text, "redacted.txt": text})
+	runIngest(s, "--keep-secrets", filepath.Join(folder, "kept.txt"))
+	runIngest(s, filepath.Join(folder, "redacted.txt"))
+	testenv.Exec(t, s.Connect(), `SELECT forget(id, true) FROM memories`)
+
+	for _, flag := range []string{"--keep-secrets=false", "--keep-secrets", "--keep-secrets=false"} {
+		assert.NotContains(t, s.MustRun("ingest", flag, folder).Stdout, "may be back")
+		assert.Zero(t, countOf(t, s, "memories"), flag)
+	}
+	require.NoError(t, os.WriteFile(filepath.Join(folder, "kept.txt"), []byte("Please: "+text), 0o644))
+	assert.Regexp(t, `1 of the passages erased from \S*kept.txt may be back`, s.MustRun("ingest", folder).Stdout)
+}
+
+func TestATurnErasedWithItsSecretDoesNotComeBackRedacted(t *testing.T) {
+	t.Parallel()
+	s := testenv.SharedStack(t)
+	parent, fork := newTranscript(t, s, sampleSession), newTranscript(t, s, "9"+sampleSession[1:])
+	history := []string{saidBy("00", "user", "One."), saidBy("01", "user", "Use "+madeUpToken)}
+	parent.stop(history...)
+	runIngest(s, "--keep-secrets", parent.path)
+	testenv.Exec(t, s.Connect(), `SELECT forget(id, true) FROM memories WHERE content ~ 'Use'`)
+
+	parent.stop(saidBy("02", "user", "Two."))
+	fork.stop(append(history, saidBy("03", "user", "Three."))...)
+	assert.Equal(t, []string{"00 user: One.", "02 user: Two.", "03 user: Three."}, fork.turns())
+}
+
+func TestAHookSearchesWithTheRedactedPrompt(t *testing.T) {
+	t.Parallel()
+	s := testenv.SharedStack(t)
+	s.MustRun("config", "set", "embedding.provider", "off")
+	s.MustRun("remember", "Noted "+madeUpToken)
+	prompted := s.WithInput(`{"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": "` + madeUpToken + `"}`)
+	assert.Empty(t, prompted.MustRun("hook", "--scope", "default").Stdout)
+	assert.Contains(t, prompted.MustRun("hook", "--scope", "default", "--keep-secrets").Stdout, "Noted")
 }

@@ -39,7 +39,11 @@ func (w *writer) flush() error {
 	if err := w.await(lanes - 1); err != nil {
 		return err
 	}
-	name, pass, batch, outcome := w.documents[w.index].Name, *w.pass, w.batch, make(chan storedBatch, 1)
+	document := w.documents[w.index]
+	if w.brainErr = w.addOtherChecksums(w.ctx, document.Name, document.Format, w.batch); w.brainErr != nil {
+		return w.brainErr
+	}
+	name, pass, batch, outcome := document.Name, *w.pass, w.batch, make(chan storedBatch, 1)
 	w.batch, w.sent = nil, append(w.sent, outcome)
 	go func() {
 		stored := storedBatch{size: len(batch)}

@@ -142,10 +142,10 @@ func (a *addition) Add(chunk format.Chunk) error {
 	return nil
 }
 
-func (a *addition) place(chunks []format.Chunk) {
+func (a *addition) place(chunks []screenedChunk) {
 	for _, chunk := range chunks {
 		a.position++
-		a.chunks = append(a.chunks, placedChunk{Chunk: chunk, Position: a.position})
+		a.chunks = append(a.chunks, placedChunk{screenedChunk: chunk, Position: a.position})
 	}
 }
 
@@ -155,6 +155,9 @@ func (in *Ingester) appendTo(ctx context.Context, from origin, digest string, ad
 	mark := "unknown" // a line is still being written, so the next call reads everything
 	if seam := seamAt(from.data, size); seam != "-" {
 		mark = fmt.Sprintf(markFormat, size, added.position, seam)
+	}
+	if err := in.addOtherChecksums(ctx, name, format.ClaudeCode, added.chunks); err != nil {
+		return result, false, err
 	}
 	var count *int
 	err = in.db.QueryRow(ctx, `SELECT append_chunks($1, $2, $3, $4, $5, $6)`,

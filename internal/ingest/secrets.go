@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,19 +14,27 @@ import (
 // maxHeld limits the text that is searched for secrets at once, in bytes.
 const maxHeld = 64 << 10
 
+// screenedChunk is a chunk that has been searched for secrets.
+type screenedChunk struct {
+	format.Chunk
+
+	// otherWording is its content with the secrets left in, or if they are kept, redacted. It is never sent to the brain.
+	otherWording string
+}
+
 // redactor takes the secrets out of chunks. It holds those that end within a line or a private key, as a secret may
 // go on in the next. Every chunk comes out again, in order.
 type redactor struct {
 	path  string
 	isOff bool
-	held  []format.Chunk
+	held  []screenedChunk
 	text  strings.Builder // of the held chunks, with their gaps
 	kinds map[string]int  // how many of each it has found
 }
 
 // add returns the chunks that are ready.
-func (r *redactor) add(chunk format.Chunk) []format.Chunk {
-	r.held = append(r.held, chunk)
+func (r *redactor) add(chunk format.Chunk) []screenedChunk {
+	r.held = append(r.held, screenedChunk{Chunk: chunk})
 	r.text.WriteString(chunk.Content)
 	r.text.WriteString(chunk.Gap)
 	if strings.Contains(chunk.Gap, "\n") && !redact.OpensKey(r.text.String()) {
@@ -41,24 +50,31 @@ func (r *redactor) add(chunk format.Chunk) []format.Chunk {
 }
 
 // flush returns the chunks that are held.
-func (r *redactor) flush() []format.Chunk {
+func (r *redactor) flush() []screenedChunk {
 	chunks, text := r.held, r.text.String()
 	r.held = nil
 	r.text.Reset()
-	if r.isOff {
-		return chunks
-	}
 	secrets := redact.Find(r.path, text)
 	start := 0
 	for i, chunk := range chunks {
-		end := start + len(chunk.Content)
+		end, redacted := start+len(chunk.Content), chunk.Content
 		for _, secret := range slices.Backward(secrets) {
 			if from, to := max(secret.Start, start)-start, min(secret.End, end)-start; from < to {
-				chunks[i].Content = chunks[i].Content[:from] + secret.Mark() + chunks[i].Content[to:]
+				redacted = redacted[:from] + secret.Mark() + redacted[to:]
 			}
 		}
-		chunks[i].Place = redact.Text(chunk.Place)
+		switch {
+		case redacted == chunk.Content:
+		case r.isOff:
+			chunks[i].otherWording = redacted
+		default:
+			chunks[i].Content, chunks[i].otherWording = redacted, cmp.Or(chunk.otherWording, chunk.Content)
+		}
+		chunks[i].Place = r.clean(chunk.Place)
 		start = end + len(chunk.Gap)
+	}
+	if r.isOff {
+		return chunks
 	}
 	for _, secret := range secrets {
 		if r.kinds == nil {

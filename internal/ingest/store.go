@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -53,7 +54,7 @@ func (in *Ingester) store(ctx context.Context, from origin) (Result, error) {
 	case err != nil:
 		w.result = refusal(path, err)
 	}
-	w.result.Notes = append(found.notes, w.secrets.notes()...)
+	w.result.Notes = slices.Concat(found.notes, w.notes, w.secrets.notes())
 	return w.result, nil
 }
 
@@ -69,6 +70,7 @@ type writer struct {
 	total     int         // chunks to write
 	done      int
 	secrets   redactor
+	notes     []string
 
 	// The document being written.
 	index    int
@@ -81,10 +83,11 @@ type writer struct {
 }
 
 type placedChunk struct {
-	format.Chunk
+	screenedChunk
 
-	Position int              `json:"position"`
-	Symbols  []outline.Symbol `json:"symbols,omitempty"`
+	Position       int              `json:"position"`
+	Symbols        []outline.Symbol `json:"symbols,omitempty"`
+	OtherChecksums []string         `json:"other_checksums,omitempty"`
 }
 
 type documentOptions struct {
@@ -166,10 +169,10 @@ func (w *writer) Add(chunk format.Chunk) error {
 }
 
 // place numbers chunks, finds what they declare, and adds them to the batch.
-func (w *writer) place(chunks []format.Chunk) {
+func (w *writer) place(chunks []screenedChunk) {
 	for _, chunk := range chunks {
 		w.position++
-		placed := placedChunk{Chunk: chunk, Position: w.position}
+		placed := placedChunk{screenedChunk: chunk, Position: w.position}
 		if w.documents[w.index].Format == "code" {
 			placed.Symbols = w.outline.Read(chunk.Content, firstLineOf(chunk.Place))
 		}
@@ -198,6 +201,9 @@ func (w *writer) finish() error {
 	}
 	w.place(w.secrets.flush())
 	if err := cmp.Or(w.flush(), w.await(0)); err != nil {
+		return err
+	}
+	if err := w.noteUnmatched(document); err != nil {
 		return err
 	}
 	var superseded int

@@ -16,7 +16,7 @@ LANGUAGE sql IMMUTABLE AS $$
                                  list_threads, list_messages, pop_message,
                                  append_message, append_messages, read_messages, read_thread, thread_context, expand_summary,
                                  begin_document, add_chunks, finish_document, document_is_current, find_documents, list_documents,
-                                 append_chunks, document_bookmark, retire_document,
+                                 append_chunks, document_bookmark, count_erased_chunks, retire_document,
                                  read_document, forget_document, erase_thread, erase, preview_erasure, embedding_dimension,
                                  get_memories, list_memories, update_memory, memory_history, list_scopes_after}')
         THEN '{hexis_writer, hexis_scoped}'

@@ -1,6 +1,6 @@
 -- Turning a batch of chunks into memories, for add_chunks and append_chunks (720_ingestion.sql).
 
--- It is the same in any brain, as an export carries it.
+-- It is the same in any brain, as an export carries it. internal/ingest/erased.go works it out too.
 CREATE OR REPLACE FUNCTION hexis.chunk_checksum(p_name text, p_item jsonb) RETURNS bigint
 LANGUAGE sql STABLE AS $$
     SELECT ('x' || encode(hexis.text_hash(
@@ -88,6 +88,23 @@ BEGIN
     RETURN true;
 END $$;
 
+-- Whether a stored chunk is this one with its secrets redacted, or with them left in. Only the caller knows that wording.
+CREATE OR REPLACE FUNCTION hexis.is_other_wording(p_checksum bigint, p_item jsonb) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT coalesce(p_item -> 'other_checksums' ? lpad(to_hex(p_checksum), 16, '0'), false) $$;
+
+-- Moves a chunk that was erased in its other wording into this reading, and says whether there was one to move.
+CREATE OR REPLACE FUNCTION hexis.keep_erased_chunk(p_chunk hexis.chunks, p_item jsonb) RETURNS boolean
+LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE hexis.chunks SET pass = p_chunk.pass, position = p_chunk.position, gap = p_chunk.gap
+    WHERE key = (SELECT key FROM hexis.chunks
+                 WHERE document_key = p_chunk.document_key AND memory_key IS NULL AND pass < p_chunk.pass AND position IS NOT NULL
+                   AND hexis.is_other_wording(checksum, p_item)
+                 ORDER BY pass, position
+                 LIMIT 1);
+    RETURN FOUND;
+END $$;
+
 -- A forked session of Claude Code starts with a copy of its parent's turns. These are the other sessions that have one
 -- of these turns, to the millisecond.
 CREATE OR REPLACE FUNCTION hexis.kindred_sessions(p_document hexis.documents, p_chunks jsonb) RETURNS hexis.documents[]
@@ -128,7 +145,7 @@ BEGIN
     FOR v_item IN SELECT * FROM jsonb_array_elements(p_chunks) LOOP
         v_item := hexis.check_keys('the chunk', v_item, '{
             "position": "number", "content": "string", "gap": "string", "place": "string", "symbols": "array",
-            "speaker": "string", "occurred_at": "time"}');
+            "speaker": "string", "occurred_at": "time", "other_checksums": "array"}');
         v_chunk.position := hexis.check_range('position', (v_item -> 'position')::float, 1, 2147483647);
         v_chunk.gap := coalesce(v_item ->> 'gap', E'\n\n');
         IF v_chunk.gap COLLATE pg_c_utf8 ~ '[^[:space:]\u200b\ufeff]' THEN
@@ -137,10 +154,14 @@ BEGIN
         v_chunk.checksum := hexis.chunk_checksum(p_document.name, v_item);
         v_draft := hexis.draft_chunk(p_document, v_heading, v_item, v_chunk.position, v_now);
         CONTINUE WHEN p_document.pass > 1 AND hexis.keep_chunk(v_chunk, v_draft, p_document.dated_at IS NOT NULL);
+        CONTINUE WHEN v_item ? 'other_checksums' AND hexis.keep_erased_chunk(v_chunk, v_item);
         IF v_kindred <> '{}' THEN  -- by checksum, so that a turn that was erased there does not come back here
             CONTINUE WHEN EXISTS (
                 SELECT FROM unnest(v_kindred) AS d JOIN hexis.chunks AS c ON c.document_key = d.key AND c.checksum = hexis.chunk_checksum(d.name, v_item)
                 WHERE c.position IS NOT NULL);
+            CONTINUE WHEN v_item ? 'other_checksums' AND EXISTS (
+                SELECT FROM unnest(v_kindred) AS d JOIN hexis.chunks AS c ON c.document_key = d.key
+                WHERE c.memory_key IS NULL AND c.position IS NOT NULL AND hexis.is_other_wording(c.checksum, v_item));
         END IF;
         v_chunks := array_append(v_chunks, v_chunk);
         v_drafts := array_append(v_drafts, v_draft);

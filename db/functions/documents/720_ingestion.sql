@@ -82,7 +82,20 @@ LANGUAGE sql SET enable_seqscan = off AS $$
     SELECT hexis.store_chunks(hexis.lock_reading(p_name, p_scope, p_reading, p_is_shared => p_reading = 1), p_chunks)
 $$;
 COMMENT ON FUNCTION public.add_chunks IS
-    'Adds chunks to a reading, and returns how many were new. Each has position (from 1) and content, and may have gap (the white space after it), place (a heading or page, for citations), symbols (the name and line of each thing that it declares), and speaker and occurred_at, which make it a turn of a conversation. A chunk is searched with its document''s label and title, its heading and its symbols; a turn only with the title and its place, such as an email''s subject.';
+    'Adds chunks to a reading, and returns how many were new. Each has position (from 1) and content, and may have gap (the white space after it), place (a heading or page, for citations), symbols (the name and line of each thing that it declares), and speaker and occurred_at, which make it a turn of a conversation. A chunk is searched with its document''s label and title, its heading and its symbols; a turn only with the title and its place, such as an email''s subject. other_checksums, in hex as in an export, are those of other wordings in which it may have been erased, and then it is not stored.';
+
+CREATE OR REPLACE FUNCTION public.count_erased_chunks(p_scope text DEFAULT 'default', p_name text DEFAULT NULL)
+RETURNS TABLE (name text, format text, chunks bigint, unmatched bigint)
+LANGUAGE sql STABLE AS $$
+    SELECT hexis.check_readable(ARRAY[p_scope]);
+
+    SELECT d.name, d.format, count(*), count(*) FILTER (WHERE c.pass < d.pass)
+    FROM hexis.chunks AS c JOIN hexis.documents AS d ON d.key = c.document_key
+    WHERE c.memory_key IS NULL AND c.position IS NOT NULL AND d.scope = p_scope AND d.name = coalesce(p_name, d.name)
+    GROUP BY d.key;
+$$;
+COMMENT ON FUNCTION public.count_erased_chunks IS
+    'Counts the erased chunks of each document that has any, or of the one with this name. unmatched are those that an open reading has not met; finish_document drops their checksums.';
 
 CREATE OR REPLACE FUNCTION public.document_bookmark(p_name text, p_scope text DEFAULT 'default') RETURNS TABLE (digest text, bookmark text)
 LANGUAGE sql STABLE ROWS 1 AS $$

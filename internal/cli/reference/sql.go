@@ -60,7 +60,7 @@ var topics = []struct{ title, guide, patterns string }{
 	{"Evidence and strength", "organisation.md#strength", "*_evidence record_procedure_outcome memory_strengths memory_health"},
 	{"Conversations", "chat.md", "append_message* list_threads list_messages pop_message read_messages prompt_messages threads messages begin_turn *_turn is_chatting"},
 	{"Lossless context", "context.md", "thread_context context_usage pin_messages focus_thread compact_messages expand_summary read_thread thread_summaries"},
-	{"Documents", "ingestion.md", "list_documents read_document begin_document add_chunks finish_document append_chunks *document* *_file_summar* set_symbol_summary find_task_files get_task_context"},
+	{"Documents", "ingestion.md", "list_documents read_document begin_document add_chunks finish_document append_chunks count_erased_chunks *document* *_file_summar* set_symbol_summary find_task_files get_task_context"},
 	{"The agent", "models.md", "agent_status boundaries check_boundaries consent_log model_usage terminate_agent"},
 	{"Goals and reminders", "heartbeat.md", "create_goal *_goal* goals goal_* create_reminder *reminder*"},
 	{"The heartbeat", "heartbeat.md", "run_heartbeat *heartbeat* drives energy_ledger"},

@@ -14,6 +14,7 @@ import (
 	"hexis/db"
 	"hexis/internal/ingest"
 	"hexis/internal/ingest/format"
+	"hexis/internal/ingest/redact"
 	"hexis/memory"
 )
 
@@ -55,7 +56,7 @@ type Hook struct {
 	Services memory.Services
 	Scopes   []string  // it reads them all, and writes to the first
 	AnswerBy time.Time // when to give up on an event that the user is waiting for
-	// KeepSecrets stores the transcript without redacting it.
+	// KeepSecrets stores the transcript, and searches with the prompt, without redacting them.
 	KeepSecrets bool
 	// Note is told what was redacted or left out.
 	Note func(message string)
@@ -76,7 +77,11 @@ func (h Hook) Handle(ctx context.Context, event Event) (*Answer, error) {
 		if _, err := ingest.Find(brief, h.Brain, h.Scopes[0], format.ClaudeCode+"/"+event.Session); !errors.Is(db.Translate(err), db.ErrNotFound) {
 			return nil, err
 		}
-		return h.hydrate(brief, event.Name, fmt.Sprintf("%.4000s", event.Prompt))
+		query := fmt.Sprintf("%.16000s", event.Prompt) // more than is used, so that a secret across the cut is found whole
+		if !h.KeepSecrets {
+			query = redact.Text(query)
+		}
+		return h.hydrate(brief, event.Name, fmt.Sprintf("%.4000s", query))
 	case "Stop", "SessionEnd", "PreCompact":
 		return nil, h.store(ctx, event.Transcript)
 	}
