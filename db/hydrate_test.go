@@ -82,3 +82,12 @@ func TestWithTheRealModel(t *testing.T) {
 		assert.Equal(t, 384, s.count(`SELECT embedding_dimension()`))
 	})
 }
+
+func TestHydrateShowsARecalledGoalOnce(t *testing.T) {
+	_, s := newBrain(t)
+	s.exec(`SELECT create_goal('Plant tulips', 'Buy grit first'), create_goal('Lift tulips'), create_goal('Order tulips', p_priority => 'backburner')`)
+	text := s.hydrated("default", "tulips", `{"keyword_only": true, "min_score": 0}`)
+	for _, part := range []string{"Plant tulips", "Buy grit first", "Lift tulips", "Order tulips"} {
+		assert.Equal(t, 1, strings.Count(text, part), text)
+	}
+}

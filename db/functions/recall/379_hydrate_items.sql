@@ -45,11 +45,13 @@ LANGUAGE sql STABLE AS $$
     WHERE scope = 'self' AND type = 'worldview' AND hexis.is_eligible(m, filter)
 $$;
 
-CREATE OR REPLACE FUNCTION hexis.goal_items(p_filter hexis.recall_filter) RETURNS jsonb
+-- A goal's line has its title, or the wording that p_wordings has under its id.
+CREATE OR REPLACE FUNCTION hexis.goal_items(p_filter hexis.recall_filter, p_wordings jsonb) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
     SELECT jsonb_agg(jsonb_build_object('id', id, 'content', title, 'priority', priority, 'due_at', due_at,
                                         'line', hexis.entry_line(concat_ws(CASE WHEN due_at < p_filter.now THEN ', OVERDUE since ' ELSE ', due ' END,
-                                                                           priority, hexis.local_time(due_at, scope)), title))
+                                                                           priority, hexis.local_time(due_at, scope)),
+                                                                 coalesce(p_wordings ->> id::text, title)))
                      ORDER BY priority, due_at, importance DESC, key)
     FROM hexis.memories AS m JOIN hexis.goals AS g ON g.memory_key = m.key, hexis.goal_title(m.content) AS title
     WHERE scope = ANY (p_filter.scopes) AND type = 'goal' AND priority IN ('active', 'queued') AND hexis.is_eligible(m, p_filter)
