@@ -36,6 +36,8 @@ func TestASpellingFindsTheOthers(t *testing.T) {
 		"Runs Python v3.12.1":    {"3.12.1", "3.12"},
 		"Will is her brother":    {"who is Will?", "will", "who is will?", "Will's sister"},
 		"Thanks, Don!":           {"Where is Don?"},
+		"Scans go in as PDFs":    {"PDF", "pdfs"},
+		"One GPU, API and URL":   {"GPUs", "APIs", "URLs"},
 		"She works in IT":        {"IT"},
 		"We saw The Who live":    {"when did we see The Who?"},
 	} {

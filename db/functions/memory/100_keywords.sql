@@ -152,6 +152,10 @@ BEGIN
         v_term := CASE WHEN ascii(v_word) < 128 AND octet_length(v_word) <= 100 THEN (ts_lexize(p_stemmer, v_word))[1] ELSE hexis.stem(v_word, p_stemmer) END;
         IF v_term IS NOT NULL THEN
             v_terms := array_append(v_terms, v_term);
+            -- The stemmer leaves the plural of some acronyms, such as PDFs and GPUs. It stays a term, for "pdfs" to find.
+            IF v_word <> v_written[v_at] AND right(v_term, 1) = 's' AND v_written[v_at] COLLATE "C" ~ '^[A-Z][A-Z0-9]+s$' THEN
+                v_terms := v_terms || ts_lexize(p_stemmer, left(v_word, -1));
+            END IF;
         ELSIF (v_word <> v_written[v_at] OR v_word IN ('will', 'don', 'can'))
               AND hexis.is_name_here(v_written[v_at], v_written[v_at - 1], v_written[v_at + 1], v_is_question, v_is_shouted) THEN
             v_terms := array_append(v_terms, v_word);
