@@ -100,6 +100,7 @@ DECLARE
     -- A fact, its source and the other facts from that source are one statement.
     v_sources bigint[] := ARRAY(SELECT to_key FROM hexis.edges WHERE from_key = p_new.memory_key AND type = 'DERIVED_FROM' LIMIT 20) || p_new.memory_key;
     v_kin     bigint[] := v_sources || ARRAY(SELECT from_key FROM hexis.edges WHERE to_key = ANY (v_sources) AND type = 'DERIVED_FROM' LIMIT 200);
+    v_is_event boolean := (SELECT type = 'episodic' FROM hexis.memories WHERE key = p_new.memory_key);
     v_shared  hexis.similarities := (SELECT ROW(array_agg(key), array_agg(rarity))::hexis.similarities FROM hexis.sharing_rare_terms(p_new));
 BEGIN
     RETURN QUERY
@@ -124,6 +125,8 @@ BEGIN
                + CASE WHEN new_value THEN 3 ELSE 1.5 * ln(greatest(fact, 0.1)) - 2.1 * change END AS odds
         FROM pairs, LATERAL (SELECT ln(greatest(p_new.change, CASE WHEN new_value THEN 1 - p_new.unreal END, 0.001))) AS sure (sureness)
         WHERE whose IS NOT NULL AND (new_value OR p_new.change >= 0.08)
+          -- That something happened does not change how a thing is done.
+          AND NOT (v_is_event AND (SELECT m.type = 'procedural' FROM hexis.memories AS m WHERE m.key = pairs.memory_key))
     )
     SELECT * FROM (SELECT memory_key, odds + 0.75 * (odds - max(odds) OVER ()) + 2.2 * sureness FROM weighed) AS guess (key, support)
     WHERE guess.support >= c_least_support
