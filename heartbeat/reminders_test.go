@@ -40,6 +40,15 @@ func TestSchedulesKeepTheUsersClock(t *testing.T) {
 	}
 }
 
+func TestARepeatIsShownAsItWasGiven(t *testing.T) {
+	l := newAgent(t)
+	for _, every := range []string{"week", "2 weeks", "10 days", "month"} {
+		set, err := l.chat("default", "set_reminder", `{"text": "Stretch", "in_minutes": 5, "every": "`+every+`"}`)
+		require.NoError(t, err)
+		assert.Contains(t, set, `"repeats":"every `+every+`"`)
+	}
+}
+
 func TestAReminderKeepsItsScopesClock(t *testing.T) {
 	l := newAgent(t)
 	l.set("agent.is_configured", false)

@@ -144,6 +144,7 @@ SELECT id, content, is_task, next_at,
        CASE WHEN every IS NOT NULL THEN concat_ws(' on ',
            'every ' || regexp_replace(CASE WHEN every < '1 hour' THEN extract(minute FROM every) || ' minutes'
                                            WHEN date_trunc('day', every) = '0' THEN trim_scale(round(extract(epoch FROM every) / 3600, 2)) || ' hours'
+                                           WHEN every = (extract(day FROM every)::int / 7) * interval '7 days' THEN extract(day FROM every)::int / 7 || ' weeks'
                                            ELSE replace(every::text, 'mon', 'month') END, '^1 (\w+?)s?$', '\1'),
            (SELECT string_agg(initcap((hexis.weekday_names())[day]), ', ' ORDER BY day) FROM unnest(weekdays) AS day)) END AS repeats,
        fired_at, is_due, created_at, scope

@@ -154,7 +154,7 @@ SELECT CASE WHEN (hexis.running_beat()).id IS NOT NULL AND obstacle.code IS DIST
        CASE WHEN coalesce(obstacle.code, 'chatting') = 'chatting' AND (hexis.running_beat()).id IS NULL THEN hexis.next_beat_at() END AS next_heartbeat_at,
        h.failures, CASE WHEN h.failures > 0 THEN (SELECT cause FROM hexis.beats WHERE state = 'failed' ORDER BY id DESC LIMIT 1) END AS last_error,
        h.paused_at IS NOT NULL AS is_paused, h.paused_at, (SELECT message FROM hexis.outbox WHERE key = h.pause_key) AS pause_reason,
-       (SELECT count(*) FROM hexis.outbox WHERE delivered_at IS NULL AND scope = 'default' AND origin <> 'public') AS waiting_messages,
+       (SELECT count(*) FROM hexis.waiting_messages('default')) AS waiting_messages,
        (SELECT count(*) FROM public.inbox WHERE read_at IS NULL AND scope = 'default') AS unread_messages,
        hexis.setting_bool('outbox.paused') AS is_delivery_paused, hexis.setting_bool('channels.paused') AS are_channels_paused,
        (SELECT last_error FROM hexis.outbox WHERE delivered_at IS NULL AND last_error IS NOT NULL ORDER BY key DESC LIMIT 1) AS delivery_error,
