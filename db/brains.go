@@ -67,7 +67,8 @@ func CreateBrain(ctx context.Context, serverURL, name string) error {
 	}); err != nil {
 		return err
 	}
-	if _, err := Migrate(ctx, brainURL); err != nil {
+	// hexisd may get to the new database first. Waiting for it is no slower than doing the work, and so is not reported.
+	if _, err := Migrate(ctx, brainURL, OnWait(func(string) {})); err != nil {
 		// Drop the half-made database, or its name would be taken at the next try.
 		return errors.Join(err, DropBrain(context.WithoutCancel(ctx), serverURL, name))
 	}

@@ -111,7 +111,7 @@ func isServed(ctx context.Context, conn *pgx.Conn) (bool, error) {
 // Reset puts an empty brain in the target's place.
 func (t Target) Reset(ctx context.Context) error {
 	install := func(ctx context.Context, url string) error {
-		_, err := db.Migrate(ctx, url)
+		_, err := db.Migrate(ctx, url, db.OnWait(func(string) {})) // as in db.CreateBrain
 		return err
 	}
 	if !t.InPlace {
