@@ -237,7 +237,7 @@ func TestAnyTextCanBeRead(t *testing.T) {
 
 func TestAnEventDoesNotReplaceAProcedure(t *testing.T) {
 	_, s := newBrain(t)
-	for kind, want := range map[string]int{"semantic": 1, "procedural": 0} {
+	for kind, want := range map[string]int{"semantic": 1, "procedural": 0, "strategic": 0} {
 		s.exec(`SELECT remember('I commute by tram', $1::text::memory_type, $1::text, p_occurred_at => '2024-01-01Z')`, kind)
 		event := s.text(`SELECT remember('I switched from the tram, and now commute by bicycle', 'episodic', $1)::text`, kind)
 		assert.Len(t, s.texts(`SELECT content FROM may_replace($1, '{"keyword_only": true}')`, event), want, kind)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/google/uuid"
 	"github.com/pelletier/go-toml/v2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -68,6 +69,7 @@ func TestTaskContextStraightAfterIngesting(t *testing.T) {
 	assert.Equal(t, "CHANGELOG.md", find("changelog: the discount of a coupon")[0].Path)
 	assert.Equal(t, "shop/shipping.py", find("shipping")[0].Path)
 	assert.Equal(t, 1, countOf(t, s, "list_scopes(), get_task_context('delivery', p_scope => scope) WHERE scope <> 'default' AND summary = '' AND memory_id IS NULL"))
+	assert.Zero(t, testenv.Value[uuid.UUID](t, s.Connect(), `SELECT memory_id FROM list_scopes(), get_task_context('delivery', p_scope => scope)`), "as 0.1.0 scans it")
 	assert.Contains(t, s.Run("sql", "-c", `SELECT find_task_files('delivery', p_options => '{"deep": true}')`).Stderr, "deep")
 
 	call("set_file_summary", `{"path": "shop/coupon.py", "symbol": "Coupon.apply_discount", "summary": "Takes vouchers off."}`)

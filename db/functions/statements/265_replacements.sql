@@ -125,11 +125,11 @@ BEGIN
                + CASE WHEN new_value THEN 3 ELSE 1.5 * ln(greatest(fact, 0.1)) - 2.1 * change END AS odds
         FROM pairs, LATERAL (SELECT ln(greatest(p_new.change, CASE WHEN new_value THEN 1 - p_new.unreal END, 0.001))) AS sure (sureness)
         WHERE whose IS NOT NULL AND (new_value OR p_new.change >= 0.08)
-          -- That something happened does not change how a thing is done.
-          AND NOT (v_is_event AND (SELECT m.type = 'procedural' FROM hexis.memories AS m WHERE m.key = pairs.memory_key))
     )
     SELECT * FROM (SELECT memory_key, odds + 0.75 * (odds - max(odds) OVER ()) + 2.2 * sureness FROM weighed) AS guess (key, support)
     WHERE guess.support >= c_least_support
+      -- That something happened does not change how a thing is done. This comes last, or the runner-up would gain by it.
+      AND NOT (v_is_event AND (SELECT m.type IN ('procedural', 'strategic') FROM hexis.memories AS m WHERE m.key = guess.key))
     ORDER BY guess.support DESC
     LIMIT c_most;
 END $$;
