@@ -106,6 +106,11 @@ func TestTheMultilingualModelNeedsOnlyItsName(t *testing.T) {
 		assert.Equal(t, want, top)
 		assert.Empty(t, warnings)
 	}
+
+	s.MustRun("remember", "Guido una Fiat gialla")
+	s.MustRun("embedding", "--wait")
+	shares := testenv.Column[string](t, pool, `SELECT content FROM recall('Che automobile ho?', 1) WHERE (why #> '{shares,matter}')::float > 0.1`)
+	assert.Equal(t, []string{"Guido una Fiat gialla"}, shares, "a query's matter is found in any language")
 }
 
 func TestTryingAModelAgainForgetsItsLastFailure(t *testing.T) {

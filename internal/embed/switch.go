@@ -106,7 +106,15 @@ func (s *Service) openSpace(ctx context.Context, q db.Querier, sp space) error {
 	if err != nil {
 		return worker.Postpone(pauseAfter(sp.source, err), err)
 	}
-	err = db.Run(ctx, q, `SELECT hexis.open_space($1, $2, $3)`, sp.recipe, len(vectors[0]), noiseFloor(vectors))
+	phrases, err := db.Value[[]string](ctx, q, `SELECT ARRAY(SELECT phrase FROM hexis.matter_phrases($1, $2) ORDER BY place)`, sp.Provider, sp.Model)
+	if err != nil {
+		return err
+	}
+	phraseVectors, err := s.vectorsOf(ctx, sp, sp.request(roleQuery, phrases))
+	if err != nil {
+		return worker.Postpone(pauseAfter(sp.source, err), err)
+	}
+	err = db.Run(ctx, q, `SELECT hexis.open_space($1, $2, $3, $4)`, sp.recipe, len(vectors[0]), noiseFloor(vectors), phraseVectors)
 	if errors.Is(err, db.ErrInvalid) {
 		return worker.Postpone(longestPause, err) // new settings end the wait
 	}
@@ -117,17 +125,30 @@ func (s *Service) openSpace(ctx context.Context, q db.Querier, sp space) error {
 func (s *Service) probe(ctx context.Context, sp space) (vectors [][]float32, err error) {
 	half := len(unrelatedTexts) / 2
 	for _, r := range []request{sp.request(roleQuery, unrelatedTexts[:half]), sp.request(roleDocument, unrelatedTexts[half:])} {
-		results, err := s.embed(ctx, sp, r)
+		made, err := s.vectorsOf(ctx, sp, r)
 		if err != nil {
 			return nil, err
 		}
-		for _, result := range results {
-			if result.err != nil {
-				return nil, result.err
-			}
-			vectors = append(vectors, result.windows...)
-		}
+		vectors = append(vectors, made...)
 		sp.Dimension = len(vectors[0])
+	}
+	return vectors, nil
+}
+
+// vectorsOf fails if any of the texts does.
+func (s *Service) vectorsOf(ctx context.Context, sp space, r request) (vectors [][]float32, err error) {
+	if len(r.texts) == 0 {
+		return nil, nil
+	}
+	results, err := s.embed(ctx, sp, r)
+	if err != nil {
+		return nil, err
+	}
+	for _, result := range results {
+		if result.err != nil {
+			return nil, result.err
+		}
+		vectors = append(vectors, result.windows...)
 	}
 	return vectors, nil
 }

@@ -125,6 +125,7 @@ FROM hexis.memories AS m, hexis.active_space() AS space,
      LATERAL (SELECT array_agg(get_byte(hexis.text_hash(word), 0)) FROM hexis.words(m.content) AS word) AS hashed (places)
 ON CONFLICT DO NOTHING;
 DELETE FROM hexis.jobs WHERE kind = 'embed';
+INSERT INTO hexis.matter_vectors SELECT space_id, 'drink', embedding FROM hexis.vectors ORDER BY memory_key LIMIT 1;
 SELECT hexis.cache_embedding(space_id, 'query', hexis.text_hash('a question'), embedding) FROM hexis.vectors ORDER BY memory_key LIMIT 1;
 SELECT run_subconscious_maintenance();
 SELECT remember('A swarm left the north hive', 'episodic');  -- which still awaits both

@@ -35,3 +35,7 @@ BEGIN
         ELSE '{}'::jsonb
     END;
 END $$;
+
+-- Whether it is the multilingual model, which was trained to find paraphrases and not answers. Recall makes up for that.
+CREATE OR REPLACE FUNCTION hexis.is_paraphrase_model(p_model text) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$ SELECT strpos(lower(p_model COLLATE "C"), 'paraphrase-multilingual-minilm') > 0 $$;

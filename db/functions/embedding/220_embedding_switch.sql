@@ -62,7 +62,8 @@ LANGUAGE sql AS $$
 $$;
 
 -- p_tried is the JSON of the wanted_space() that hexisd tried. Nothing happens if the settings have moved on.
-CREATE OR REPLACE FUNCTION hexis.open_space(p_tried jsonb, p_dimension int, p_noise_floor float) RETURNS void
+-- p_phrase_vectors has those of hexis.matter_phrases.
+CREATE OR REPLACE FUNCTION hexis.open_space(p_tried jsonb, p_dimension int, p_noise_floor float, p_phrase_vectors jsonb) RETURNS void
 LANGUAGE plpgsql SET lock_timeout = '100ms' AS $$
 DECLARE
     v_wanted hexis.spaces;
@@ -87,7 +88,7 @@ BEGIN
     VALUES (random(1000, 2147483647), 'filling', v_wanted.provider, v_wanted.model, v_wanted.base_url,
             v_wanted.api_key_env, v_wanted.query_prefix, v_wanted.document_prefix, v_wanted.preset, p_dimension, p_noise_floor, 0)
     RETURNING id INTO v_wanted.id;
-    PERFORM hexis.index_space(v_wanted.id);
+    PERFORM hexis.index_space(v_wanted.id), hexis.store_matter_vectors(v_wanted, p_phrase_vectors);
 END $$;
 
 -- Queues the next memories for the filling space: a few at a time, since they cannot be revised or erased meanwhile.

@@ -5,5 +5,5 @@
 -- four in five of bench/languages.json's unanswerable questions under 0.25.
 CREATE OR REPLACE FUNCTION hexis.chance_meaning(p_model text) RETURNS float
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-    SELECT CASE WHEN strpos(lower(p_model COLLATE "C"), 'paraphrase-multilingual-minilm') > 0 THEN 0.08 ELSE 0 END::float
+    SELECT CASE WHEN hexis.is_paraphrase_model(p_model) THEN 0.08 ELSE 0 END::float
 $$;

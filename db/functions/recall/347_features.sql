@@ -18,7 +18,9 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     c_long_turn   CONSTANT float := 30;  -- in terms; a longer turn explains itself, and gains less from the turns around it
     c_rare_matter CONSTANT float := 10;  -- in memories
+    c_by_vector   CONSTANT float := 4;   -- what a unit in a matter's direction is worth, against being on the matter by one's words
     v_at          timestamptz := coalesce(p_filter.as_of, p_filter.now);
+    v_toward      hexis.similarities;
     v_links       record;
     v_words       record;
     v_vectors     record;
@@ -34,6 +36,13 @@ BEGIN
 
     SELECT array_agg(key) || p_pending.keys AS keys, array_agg(similarity) || p_pending.similarities AS similarities INTO v_vectors
     FROM hexis.vector_scores(p_space.id, p_vector, CASE WHEN p_vector IS NOT NULL THEN p_keys END);
+
+    -- The lexicon cannot tell the matter of a short query in another language.
+    IF hexis.is_paraphrase_model(p_space.model) AND p_vector IS NOT NULL AND p_question.matters = '{}' AND length(p_query) <= 100 THEN
+        SELECT array_agg(key), array_agg(c_by_vector * w.matter * similarity) INTO v_toward
+        FROM hexis.matter_direction(p_space, p_vector) AS direction, hexis.vector_scores(p_space.id, direction, p_keys)
+        WHERE similarity > 0;
+    END IF;
 
     -- What the seeds pass on to their surroundings.
     SELECT array_agg(key) AS keys, array_agg(context) AS context, array_agg(graph) AS graph, array_agg(neighborhood) AS neighborhood,
@@ -100,6 +109,7 @@ BEGIN
                    w.history * coalesce(v_passed.history[passed_at], 0) AS history,
                    -- A memory on many matters says little about each.
                    coalesce(on_matter * least(1, 3::float / nullif(matters, 0)) * (SELECT per_matter FROM pool), 0) AS matter,
+                   coalesce(v_toward.similarities[array_position(v_toward.keys, key)], 0) AS toward_matter,
                    -- A memory outside any thread is an episode by itself.
                    w.episode * max(keyword + vector) OVER (
                        PARTITION BY scope, thread, CASE WHEN thread IS NULL THEN key END ORDER BY occurred_at
@@ -107,7 +117,7 @@ BEGIN
                    CASE WHEN speaker <> ALL ((SELECT speakers FROM pool)::text[]) THEN 1 / (1 + w.speaker) ELSE 1 END AS by_speaker
             FROM own
         ), summed AS (
-            SELECT measured.*, (keyword + vector + date + context + episode + graph + neighborhood + matter + name + history)
+            SELECT measured.*, (keyword + vector + date + context + episode + graph + neighborhood + matter + toward_matter + name + history)
                                * by_speaker * by_length * by_novelty * by_asking * by_person * by_detail * by_document AS fit
             FROM measured
             OFFSET 0
@@ -128,7 +138,7 @@ BEGIN
             wording,
             -- The episode signal includes the memory's own match. That part is credited to its keywords and its vector.
             ARRAY[keyword * (1 + w.episode), vector * (1 + w.episode), date, context, episode - w.episode * (keyword + vector),
-                  graph, neighborhood, matter, name, history],
+                  graph, neighborhood, matter + toward_matter, name, history],
             ARRAY[strength, by_speaker, by_length, by_statement, by_novelty, by_asking, by_person, by_detail, by_document, 1])::hexis.candidate
         FROM weighed
         ORDER BY fit * by_statement * strength DESC, similarity DESC, key DESC);

@@ -137,7 +137,8 @@ SELECT hexis.add_phrases('tense', name, phrases) FROM (VALUES
 ) AS listed (name, phrases);
 
 -- Matters: the parts of a life or a project that a text can be about.
-SELECT hexis.add_phrases('matter', name, phrases) FROM (VALUES
+CREATE OR REPLACE FUNCTION hexis.matters() RETURNS TABLE (name text, phrases text)
+LANGUAGE sql IMMUTABLE AS $$ VALUES
     ('home', 'i live, we live, live in, lives in, lived in, living in, live at, live on, live with, lives on, lives with,
      lives alone, is living, am living, home, house, flat, apartment, condo, bungalow, cottage, terrace, townhouse, studio flat,
      bedroom, address, neighbourhood, neighborhood, suburb, village, town, city, moved to, moved in, moved into, moved out,
@@ -246,7 +247,8 @@ SELECT hexis.add_phrases('matter', name, phrases) FROM (VALUES
     ('monitoring', 'monitoring, logs, logging, metrics, alerting, observability, datadog, sentry, grafana, prometheus'),
     ('software', 'software, app, tool, tracker, jira, trello, notion, asana, slack, spreadsheet, excel, crm, salesforce,
      hubspot, quickbooks, xero, figma, photoshop')
-) AS listed (name, phrases);
+$$;
+SELECT hexis.add_phrases('matter', name, phrases) FROM hexis.matters();
 
 -- Phrases that give the value of something that has one value at a time.
 SELECT hexis.add_phrases('attribute', name, phrases) FROM (VALUES

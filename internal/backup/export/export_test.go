@@ -102,7 +102,7 @@ var (
 	rebuilt = strings.Fields(`postings memory_terms stale_terms slots vectors changes anchors clusters cluster_members label_words neighborhoods
 		episodes episode_members contexts statements statement_terms replacements`)
 	// Of the settings, those that shape recall do move.
-	left = strings.Fields(`settings agents models consents model_calls jobs job_schedules spaces embedding_cache energy_ledger outbox inbox
+	left = strings.Fields(`settings agents models consents model_calls jobs job_schedules spaces matter_vectors embedding_cache energy_ledger outbox inbox
 		channels channel_links arrivals daily_backup clock function_set routines schema_migrations lexicon function_words wording_weights role_scopes replays`)
 )
 
