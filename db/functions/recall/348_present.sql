@@ -31,6 +31,10 @@ $$;
 CREATE OR REPLACE FUNCTION hexis.likely_support() RETURNS real
 LANGUAGE sql IMMUTABLE AS $$ SELECT -1::real $$;
 
+-- A weaker guess is not weighed at all, since any two memories that match one query would then seem to be a change.
+CREATE OR REPLACE FUNCTION hexis.weakest_support() RETURNS real
+LANGUAGE sql IMMUTABLE AS $$ SELECT -5::real $$;
+
 -- The later memories that replace this one, or are guessed to, with the support for each. Only the filter's scopes,
 -- metadata and as-of apply, since a memory is out of date even if the caller has no use for what replaced it.
 CREATE OR REPLACE FUNCTION hexis.successors(p_key bigint, p_least_support float, p_filter hexis.recall_filter)
@@ -111,7 +115,7 @@ LANGUAGE sql STABLE AS $$
         UNION ALL
         -- A likely successor is as good a match as what it replaces, so its own successors are weighed too.
         SELECT line.new_key, later.key, 1 / (1 + exp(least(30, greatest(-30, -odds)))), depth + 1
-        FROM line, hexis.successors(line.new_key, '-Infinity', p_filter) AS later,
+        FROM line, hexis.successors(line.new_key, hexis.weakest_support(), p_filter) AS later,
              LATERAL (SELECT array_position(p_keys, later.key)) AS found (place),
              LATERAL (SELECT -4.7 + 0.4 * support + 3.9 * CASE depth WHEN 0 THEN line.chance ELSE 0.5 + line.chance / 2 END
                              + coalesce(p_odds[place], 0)) AS summed (odds)

@@ -85,7 +85,7 @@ BEGIN
            count(*) - (SELECT count(DISTINCT wording) FROM unnest(v_ranked)) >= hexis.most_copies() AS has_spares
     INTO v_pool
     FROM unnest(v_ranked);
-    IF EXISTS (SELECT FROM hexis.may_be_replaced(v_pool.keys[:3], '-Infinity')) THEN
+    IF EXISTS (SELECT FROM hexis.may_be_replaced(v_pool.keys[:3], hexis.weakest_support())) THEN
         SELECT array_agg(key), array_agg(lift), array_agg(chance), array_agg(replaced_by::text) INTO v_judged, v_lifts, v_chances, v_marks
         FROM hexis.judge_successors(v_pool.keys, v_pool.merits, v_pool.odds, p_filter);
     END IF;
