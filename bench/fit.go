@@ -136,20 +136,12 @@ func (c *corpus) measureSlopes(ctx context.Context, data []conversation, now wei
 	if err != nil {
 		return nil, err
 	}
-	sizes := map[string]float64{}
-	for _, conversation := range data {
-		sizes[conversation.dataSet] += float64(len(conversation.questions))
-	}
+	sizes := questionsByDataSet(data)
 	for number, conversation := range data {
 		for _, q := range conversation.questions {
 			at, one := len(questions), asked{fold: number % folds, weight: 1 / sizes[conversation.dataSet]}
 			for id, merit := range base[at] {
-				result := outcome{merit: merit}
-				for _, run := range runs {
-					if raised, isThere := run[at][id]; isThere {
-						result.slopes = append(result.slopes, (raised-merit)/nudge)
-					}
-				}
+				result := outcome{merit: merit, slopes: slopesOf(runs, at, id, merit)}
 				if slices.Contains(q.evidence, c.turnOf[id]) {
 					result.share = 1 / float64(len(q.evidence))
 				}
@@ -161,6 +153,24 @@ func (c *corpus) measureSlopes(ctx context.Context, data []conversation, now wei
 		}
 	}
 	return questions, nil
+}
+
+func questionsByDataSet(data []conversation) map[string]float64 {
+	sizes := map[string]float64{}
+	for _, conversation := range data {
+		sizes[conversation.dataSet] += float64(len(conversation.questions))
+	}
+	return sizes
+}
+
+// slopesOf leaves out the runs in which the memory was no result of that question.
+func slopesOf(runs [][]map[uuid.UUID]float64, question int, id uuid.UUID, merit float64) (slopes []float64) {
+	for _, run := range runs {
+		if raised, isThere := run[question][id]; isThere {
+			slopes = append(slopes, (raised-merit)/nudge)
+		}
+	}
+	return slopes
 }
 
 // bestSteps finds the changes to the weights' logarithms, by gradient descent (AdaGrad). Each piece of evidence competes in

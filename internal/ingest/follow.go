@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -166,7 +167,7 @@ func (in *Ingester) appendTo(ctx context.Context, from origin, digest string, ad
 		return result, false, err
 	}
 	result = Result{Path: from.name, Status: Unchanged, Documents: []string{name}, Added: *count, Kept: added.position - *count}
-	result.Notes = append(added.notes, added.secrets.notes()...)
+	result.Notes = slices.Concat(added.notes, added.secrets.notes())
 	if *count > 0 {
 		result.Status = Stored
 	}

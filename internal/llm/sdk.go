@@ -18,7 +18,7 @@ const (
 	ResponsesAPI API = "openai-responses"
 )
 
-const anthropicKeyHeader = "X-Api-Key" //nolint:gosec // a header's name
+const anthropicKeyHeader = "X-Api-Key"
 
 // A Speaker makes one streamed call, and writes what arrives into the reply. It must not retry.
 type Speaker func(ctx context.Context, call SDKCall, reply *Reply) error

@@ -124,7 +124,7 @@ func TestHowAnSDKsStreamEnds(t *testing.T) {
 
 func TestAnSDKSendsOnlyTheGivenKeyAndOnlyToItsOrigin(t *testing.T) {
 	bystander := llmtest.New(t)
-	for _, name := range strings.Fields("ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN OPENAI_API_KEY OPENAI_ORG_ID OPENAI_PROJECT_ID") {
+	for name := range strings.FieldsSeq("ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN OPENAI_API_KEY OPENAI_ORG_ID OPENAI_PROJECT_ID") {
 		t.Setenv(name, "from-the-environment")
 	}
 	t.Setenv("ANTHROPIC_BASE_URL", bystander.URL)

@@ -62,7 +62,7 @@ func (r *Registry) Only(keep func(*Tool) bool) *Registry {
 
 // First returns a registry that lists the named tools first, in that order.
 func (r *Registry) First(names ...string) *Registry {
-	rank := func(tool *Tool) uint { return uint(slices.Index(names, tool.Name)) } //nolint:gosec // as a uint, -1 sorts last
+	rank := func(tool *Tool) uint { return uint(slices.Index(names, tool.Name)) } // as a uint, -1 sorts last
 	return &Registry{tools: slices.SortedStableFunc(slices.Values(r.tools), func(a, b *Tool) int { return cmp.Compare(rank(a), rank(b)) })}
 }
 

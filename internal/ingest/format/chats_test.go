@@ -176,5 +176,6 @@ func TestADamagedExportSaysWhere(t *testing.T) {
 	assert.Contains(t, found.text(), "crop: rye")
 	assert.Contains(t, found.notes[len(found.notes)-1], "message 1 could not be read")
 	assert.Equal(t, exportSamples["mail.mbox"].want, read(t, "a.mbox", strings.Replace(mailbox, "--a\n", "--a\r\n", 1)).shown())
-	assert.Contains(t, read(t, "a.mbox", mailbox[:strings.Index(mailbox, "--b--")]).notes[0], "cut off")
+	cut, _, _ := strings.Cut(mailbox, "--b--")
+	assert.Contains(t, read(t, "a.mbox", cut).notes[0], "cut off")
 }

@@ -129,9 +129,10 @@ func (c *claudeContent) UnmarshalJSON(data []byte) error {
 	var words strings.Builder
 	err := json.Unmarshal(data, &blocks)
 	for _, block := range blocks {
-		if block.Type == "text" {
+		switch block.Type {
+		case "text":
 			words.WriteString(block.Text + "\n\n")
-		} else if block.Type == "tool_result" {
+		case "tool_result":
 			words.WriteString(string(block.Content))
 		}
 	}

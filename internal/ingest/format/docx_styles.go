@@ -229,7 +229,7 @@ func (w *wordStyles) label(p wordStyle) string {
 }
 
 func (l *listLevel) label(levels [listLevels]*listLevel, counts [listLevels]int) string {
-	if isBox := l.pattern != "" && strings.Contains("☐☑☒", l.pattern); isBox {
+	if isBox := l.pattern == "☐" || l.pattern == "☑" || l.pattern == "☒"; isBox {
 		return "- " + checkBox(l.pattern != "☐") + " "
 	} else if l.numerals == "bullet" {
 		return "- "

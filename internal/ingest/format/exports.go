@@ -49,7 +49,7 @@ func (j jsonStream) each(opening json.Delim, visit func(key string) error) error
 		return cmp.Or(err, errOddRecord)
 	}
 	for j.More() {
-		var key json.Token = ""
+		key := json.Token("")
 		var err error
 		if opening == '{' {
 			key, err = j.token()

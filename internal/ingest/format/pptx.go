@@ -38,9 +38,10 @@ func readPPTX(f *file) error {
 	authors := map[string]string{}
 	for _, part := range append(b.matching(slideAuthors), presentationPart) {
 		err := b.walk(part, xmlVisitor{skipped: []string{"extLst"}, open: func(e element) {
-			if e.name == "sldId" {
+			switch e.name {
+			case "sldId":
 				parts = append(parts, links[e.link()].target)
-			} else if e.name == "cmAuthor" || e.name == "author" {
+			case "cmAuthor", "author":
 				authors[e.get("id")] = e.get("name")
 			}
 			b.hold(e.get("id"), e.get("name"))

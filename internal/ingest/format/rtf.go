@@ -222,7 +222,7 @@ func (d *richDocument) control(token rtfToken) {
 	}
 	switch token.word {
 	case typedCharacter:
-		d.add(string(rune(min(token.number, utf8.MaxRune))))
+		d.add(string(rune(min(token.number, utf8.MaxRune)))) //nolint:gosec // a negative number becomes U+FFFD
 	case "pict":
 		d.leftOut("pictures")
 		g.out = nil

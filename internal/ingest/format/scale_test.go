@@ -23,11 +23,13 @@ func repeated(records int, before, pattern, after string) string {
 // largeFiles make a file of each format, of so many records.
 var largeFiles = map[string]func(b *testing.B, n int) string{
 	"a.xlsx": func(b *testing.B, n int) string {
+		b.Helper()
 		return archive(b, workbookPart, `<sheet name="A" r:id="1"/>`, "xl/_rels/workbook.xml.rels", `<Relationship Id="1" Target="a.xml"/>`,
 			"xl/sharedStrings.xml", repeated(n, "<sst><si/>", "<si><t>%[2]s</t></si>", "</sst>"),
 			"xl/a.xml", repeated(n, "<s>", `<row r="%[1]d"><c r="A%[1]d"><v>%[1]d</v></c><c r="B%[1]d" t="s"><v>%[1]d</v></c></row>`, "</s>"))
 	},
 	"a.pptx": func(b *testing.B, n int) string {
+		b.Helper()
 		const lines = 20
 		pairs := []string{presentationPart, repeated(n/lines, "", `<sldId r:id="%[1]d"/>`, ""),
 			"ppt/_rels/presentation.xml.rels", repeated(n/lines, "", `<Relationship Id="%[1]d" Target="%[1]d.xml"/>`, "")}
@@ -37,12 +39,15 @@ var largeFiles = map[string]func(b *testing.B, n int) string{
 		return archive(b, pairs...)
 	},
 	"a.docx": func(b *testing.B, n int) string {
+		b.Helper()
 		return archive(b, "word/document.xml", repeated(n, "<d>", "<p><r><t>%[2]s</t></r></p>", "</d>"))
 	},
 	"a.epub": func(b *testing.B, n int) string {
+		b.Helper()
 		return archive(b, containerPart, `<rootfile full-path="p"/>`, "p", `<item id="a" href="a"/><itemref idref="a"/>`, "a", repeated(n, "", "<p>%[2]s</p>", ""))
 	},
 	"a.zip": func(b *testing.B, n int) string {
+		b.Helper()
 		var pairs []string
 		for i := range n / 100 {
 			pairs = append(pairs, fmt.Sprint(i, ".md"), repeated(100, "", "%[2]s\n\n", ""))

@@ -81,12 +81,11 @@ func readSlack(f *file) error {
 }
 
 func (f *file) writeSlack(m slackMessage) {
-	words := m.Text
-	for _, attached := range m.Attachments { // beside words of its own, these only preview a link
-		if m.Text == "" {
-			words += cmp.Or(attached.Text, attached.Fallback) + "\n\n"
-		}
+	var attachments strings.Builder
+	for _, attached := range m.Attachments {
+		attachments.WriteString(cmp.Or(attached.Text, attached.Fallback) + "\n\n")
 	}
+	words := cmp.Or(m.Text, attachments.String()) // beside words of its own, attachments only preview a link
 	if len(m.Files) > 0 {
 		f.leftOut("attached files")
 	}

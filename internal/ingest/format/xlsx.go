@@ -69,9 +69,10 @@ func readXLSX(f *file) error {
 
 func (w *workbook) listSheets(links relations) error {
 	return w.walk(workbookPart, xmlVisitor{skipped: []string{"extLst"}, open: func(e element) {
-		if e.name == "workbookPr" {
+		switch e.name {
+		case "workbookPr":
 			w.is1904 = isTrue(e.get("date1904"))
-		} else if e.name == "sheet" {
+		case "sheet":
 			name := shorten(unescapeOffice(e.get("name")))
 			if cmp.Or(e.get("state"), "visible") != "visible" {
 				name += " (hidden)"

@@ -116,9 +116,10 @@ func (s *sheet) readComments(part string) error {
 
 // move follows the rows and cells, whose names a writer may leave out.
 func (s *sheet) move(e element) {
-	if e.name == "row" {
+	switch e.name {
+	case "row":
 		s.row, s.column = whole(e.get("r"), s.row+1), -1
-	} else if e.name == "c" {
+	case "c":
 		column, _, isNamed := position(e.get("r"))
 		if !isNamed {
 			column = min(s.column+1, maxColumns-1)
