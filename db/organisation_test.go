@@ -397,3 +397,15 @@ func TestAPassIsBoundedAndOnlyTheOwners(t *testing.T) {
 	s.fails(db.ErrInvalid, "unknown key", `SELECT run_subconscious_maintenance('{"size": 7}')`)
 	s.fails(db.ErrForbidden, "maintenance", `SELECT run_subconscious_maintenance() FROM confine_to_scopes('{scope-1}')`)
 }
+
+func TestABulkLoadGetsItsVectorsBeforeItIsOrganised(t *testing.T) {
+	_, s := newBrain(t)
+	s.exec(`SELECT remember('Note ' || n, p_scope => 'bulk') FROM generate_series(1, 60) AS n`)
+	s.exec(`SELECT remember('A single note', p_scope => 'other')`)
+	const pass = `SELECT (run_subconscious_maintenance('{"vectors_first": true}') -> 'changes')::int`
+	s.exec(`UPDATE hexis.jobs SET state = 'done', finished_at = hexis.now() WHERE id = (SELECT min(id) FROM hexis.jobs WHERE kind = 'embed')`)
+	assert.Equal(t, 1, s.count(pass), "only the other scope")
+
+	s.exec(`UPDATE hexis.jobs SET finished_at = finished_at - interval '1 minute'`)
+	assert.Equal(t, 60, s.count(pass), "an embedder that has stalled holds nothing up")
+}

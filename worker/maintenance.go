@@ -15,7 +15,7 @@ func Maintenance() Handler {
 func maintain(ctx context.Context, batch *Batch) error {
 	return batch.Commit(ctx, func(tx pgx.Tx, _ []Job) error {
 		var more bool
-		err := tx.QueryRow(ctx, `SELECT (run_subconscious_maintenance() -> 'more')::boolean`).Scan(&more)
+		err := tx.QueryRow(ctx, `SELECT (run_subconscious_maintenance('{"vectors_first": true}') -> 'more')::boolean`).Scan(&more)
 		if more {
 			batch.Again()
 		}

@@ -71,13 +71,23 @@ BEGIN
     RETURN v_count;
 END $$;
 
+-- Whether the embedder is at work on a long backlog of the scope's.
+CREATE OR REPLACE FUNCTION hexis.is_being_embedded(p_scope text) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    c_long CONSTANT int := 50;
+BEGIN
+    RETURN EXISTS (SELECT FROM hexis.jobs WHERE kind = 'embed' AND state <> 'done' AND scope = p_scope OFFSET c_long)
+       AND EXISTS (SELECT FROM hexis.jobs WHERE kind = 'embed' AND state = 'done' AND finished_at > hexis.now() - interval '5 seconds');
+END $$;
+
 -- The SET clauses force index lookups. These tables can grow from empty within one session, so their statistics mislead.
 CREATE OR REPLACE FUNCTION public.run_subconscious_maintenance(p_params jsonb DEFAULT '{}') RETURNS jsonb
 LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off AS $$
 DECLARE
     c_prunings CONSTANT int := 5000;
-    v_params   jsonb := hexis.check_keys('params', p_params, '{"batch_size": "number"}');
+    v_params   jsonb := hexis.check_keys('params', p_params, '{"batch_size": "number", "vectors_first": "boolean"}');
     v_limit    int := hexis.check_range(
         'batch_size', coalesce((v_params -> 'batch_size')::float, hexis.setting_number('maintenance.batch_size')), 1, 10000);
     v_done     jsonb := '{"changes": 0, "clustered": 0, "neighborhoods": 0, "episodic": 0, "labels": 0, "statements": 0}';
@@ -100,6 +110,8 @@ BEGIN
         SELECT scope, key INTO v_scope, v_after FROM hexis.changes WHERE key > v_after AND scope <> ALL (v_tried) ORDER BY key LIMIT 1;
         EXIT WHEN NOT FOUND;
         v_tried := v_tried || v_scope;
+        -- Recall needs vectors more, and each memory would come back here with its vector anyway.
+        CONTINUE WHEN v_params @> '{"vectors_first": true}' AND hexis.is_being_embedded(v_scope);
         PERFORM hexis.lock_spaces(p_to_change => false);
         IF pg_try_advisory_xact_lock(hexis.scope_lock(v_scope)) THEN
             SELECT jsonb_object_agg(key, value::int + (v_done -> key)::int) INTO v_done
@@ -121,7 +133,7 @@ BEGIN
                 OR ((v_done -> 'changes')::int + v_working.promoted > 0 AND EXISTS (SELECT FROM hexis.changes)));
 END $$;
 COMMENT ON FUNCTION public.run_subconscious_maintenance IS
-    'Runs one bounded pass, and returns counts of what it did; while "more" is true, run it again. It files changed memories into episodes, clusters and neighborhoods, works out what they state, replace and name, expires or promotes working memory, indexes keywords again after a change of language or an upgrade, and prunes the embedding cache, finished jobs and the answers kept for retries. hexisd does this by itself. Parameter: batch_size.';
+    'Runs one bounded pass, and returns counts of what it did; while "more" is true, run it again. It files changed memories into episodes, clusters and neighborhoods, works out what they state, replace and name, expires or promotes working memory, indexes keywords again after a change of language or an upgrade, and prunes the embedding cache, finished jobs and the answers kept for retries. hexisd does this by itself. Parameters: batch_size, and vectors_first, which passes over a scope while a long backlog of its memories is being embedded.';
 
 -- How often hexisd runs a pass. When nothing is queued or expired, only pruning is left, which is not urgent.
 CREATE OR REPLACE FUNCTION hexis.maintenance_period() RETURNS interval

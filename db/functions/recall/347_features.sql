@@ -20,6 +20,8 @@ DECLARE
     c_rare_matter CONSTANT float := 10;  -- in memories
     c_by_vector   CONSTANT float := 4;   -- what a unit in a matter's direction is worth, against being on the matter by one's words
     v_at          timestamptz := coalesce(p_filter.as_of, p_filter.now);
+    v_chance      float := hexis.chance_meaning(p_space.model);
+    v_memories    float := greatest(p_keywords.memories, 1);
     v_toward      hexis.similarities;
     v_links       record;
     v_words       record;
@@ -131,7 +133,7 @@ BEGIN
         )
         SELECT ROW(
             key, fit * by_statement * strength, fit * by_statement,
-            hexis.evidence(keyword, coverage, meaning - (SELECT hexis.chance_meaning(p_space.model)), greatest(p_keywords.memories, 1), w) + date + matter * least(1, 4 * greatest(0, coalesce(meaning, 0.25))),
+            hexis.evidence(keyword, coverage, meaning - v_chance, v_memories, w) + date + matter * least(1, 4 * greatest(0, coalesce(meaning, 0.25))),
             similarity,
             hexis.successor_odds(meaning - (SELECT usual_meaning FROM pool),
                                  coalesce(on_matter, CASE WHEN p_question.matters <> '{}' AND matters > 0 THEN -1 ELSE 0 END), as_statement),
