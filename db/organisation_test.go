@@ -409,3 +409,14 @@ func TestABulkLoadGetsItsVectorsBeforeItIsOrganised(t *testing.T) {
 	s.exec(`UPDATE hexis.jobs SET finished_at = finished_at - interval '1 minute'`)
 	assert.Equal(t, 60, s.count(pass), "an embedder that has stalled holds nothing up")
 }
+
+func TestABulkLoadWaitsOnlyBrieflyForAnotherScopesVectors(t *testing.T) {
+	_, s := newBrain(t)
+	s.exec(`SELECT remember('Note ' || n, p_scope => scope) FROM generate_series(1, 60) AS n, unnest('{done, waiting}'::text[]) AS scope`)
+	s.exec(`UPDATE hexis.jobs SET state = 'done', finished_at = hexis.now() + interval '1 hour' WHERE kind = 'embed' AND scope = 'done'`)
+	const pass = `SELECT (run_subconscious_maintenance('{"vectors_first": true}') -> 'changes')::int`
+	assert.Equal(t, 0, s.count(pass))
+
+	s.exec(`UPDATE hexis.memories SET created_at = created_at - interval '1 minute'`)
+	assert.Equal(t, 60, s.count(pass))
+}

@@ -71,14 +71,18 @@ BEGIN
     RETURN v_count;
 END $$;
 
--- Whether the embedder is at work on a long backlog of the scope's.
+-- Whether the scope is part of a bulk load that the embedder is at work on. It waits for its own vectors, but only half a
+-- minute for those of other scopes, which could keep coming for hours.
 CREATE OR REPLACE FUNCTION hexis.is_being_embedded(p_scope text) RETURNS boolean
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    c_long CONSTANT int := 50;
+    c_long   CONSTANT int := 50;
+    v_loaded bigint := (SELECT memory_key FROM hexis.changes WHERE scope = p_scope ORDER BY key OFFSET c_long LIMIT 1);
 BEGIN
-    RETURN EXISTS (SELECT FROM hexis.jobs WHERE kind = 'embed' AND state <> 'done' AND scope = p_scope OFFSET c_long)
-       AND EXISTS (SELECT FROM hexis.jobs WHERE kind = 'embed' AND state = 'done' AND finished_at > hexis.now() - interval '5 seconds');
+    RETURN EXISTS (SELECT FROM hexis.jobs WHERE kind = 'embed' AND state = 'done' AND finished_at > hexis.now() - interval '5 seconds')
+       AND (EXISTS (SELECT FROM hexis.jobs WHERE kind = 'embed' AND state <> 'done' AND scope = p_scope OFFSET c_long)
+            OR EXISTS (SELECT FROM hexis.memories WHERE key = v_loaded AND created_at > hexis.now() - interval '30 seconds')
+               AND EXISTS (SELECT FROM hexis.jobs WHERE kind = 'embed' AND state <> 'done' OFFSET c_long));
 END $$;
 
 -- The SET clauses force index lookups. These tables can grow from empty within one session, so their statistics mislead.
@@ -133,7 +137,7 @@ BEGIN
                 OR ((v_done -> 'changes')::int + v_working.promoted > 0 AND EXISTS (SELECT FROM hexis.changes)));
 END $$;
 COMMENT ON FUNCTION public.run_subconscious_maintenance IS
-    'Runs one bounded pass, and returns counts of what it did; while "more" is true, run it again. It files changed memories into episodes, clusters and neighborhoods, works out what they state, replace and name, expires or promotes working memory, indexes keywords again after a change of language or an upgrade, and prunes the embedding cache, finished jobs and the answers kept for retries. hexisd does this by itself. Parameters: batch_size, and vectors_first, which passes over a scope while a long backlog of its memories is being embedded.';
+    'Runs one bounded pass, and returns counts of what it did; while "more" is true, run it again. It files changed memories into episodes, clusters and neighborhoods, works out what they state, replace and name, expires or promotes working memory, indexes keywords again after a change of language or an upgrade, and prunes the embedding cache, finished jobs and the answers kept for retries. hexisd does this by itself. Parameters: batch_size, and vectors_first, which passes over the scopes of a bulk load while that is being embedded.';
 
 -- How often hexisd runs a pass. When nothing is queued or expired, only pruning is left, which is not urgent.
 CREATE OR REPLACE FUNCTION hexis.maintenance_period() RETURNS interval
