@@ -34,7 +34,7 @@ class Memories(HexisTest):
             self.hexis.remember(content, scope=self.ada)
         best, other = self.hexis.recall("Where does her sister live?", scope=self.ada, deep=True)
         self.assertEqual(best.content, "Her sister lives in Porto")
-        self.assertLess(other.why["deep"], 1)
+        self.assertLess(other.why.deep, 1)
 
     def test_half_an_emoji_is_replaced(self) -> None:
         stored = self.hexis.remember("cut \ud83d", scope=self.ada, metadata={"title": "cut \ud83d"})

@@ -49,6 +49,7 @@ class Why(Result):
     shares: dict[str, float]
     terms: list[str]
     similarity: float | None = None
+    deep: float = 1  # what the cross-encoder multiplied the score by
     replaced_by: list[str] = []
 
 
