@@ -83,6 +83,30 @@ func TestThePresentValueComesFirst(t *testing.T) {
 		s.texts(`SELECT concat_ws(' ', to_char(occurred_at, 'MM'), status, content) FROM timeline('where I live', 'again')`))
 }
 
+func TestAQuotedMemoryComesFirst(t *testing.T) {
+	brain, s := newBrain(t)
+	embedtest.Serve(t, brain)
+	s.exec(`SELECT set_config('recall.embedder_timeout_ms', '60000')`)
+	const old, latest = "I live in a narrow house beside the harbour in Tallinn", "I moved to a house in Bruges"
+	s.tell("home", old, latest)
+	const greeting = "Thanks Noor, the glaze on that teapot came out well"
+	s.exec(`SELECT remember(text, 'episodic', 'talk', p_speaker => speaker)
+	        FROM (VALUES ($1, 'Ivo'), ('That glaze came out well on the teapot and on both cups', 'Noor')) AS turns (text, speaker)`, greeting)
+	testenv.Await(t, s.q, 0, `SELECT pending FROM embedding_status`)
+	s.organise()
+
+	for _, c := range []struct{ scope, query, want string }{
+		{"home", "Where do I live?", latest},
+		{"home", old, old},
+		{"home", "live in a narrow house", old},
+		{"home", "narrow house harbour live", old},
+		{"talk", greeting, greeting},
+	} {
+		assert.Equal(t, c.want, s.text(`SELECT content FROM recall($1, 1, ARRAY[$2])`, c.query, c.scope), c.query)
+	}
+	assert.True(t, one[bool](s, `SELECT why ? 'replaced_by' FROM recall($1, 1, '{home}')`, old), "it is still marked")
+}
+
 func TestGuessesDoNotDependOnTheOrderOfArrival(t *testing.T) {
 	_, s := newBrain(t)
 	homes, random := []string{"I live in Tallinn", "I moved to Bruges", "I moved to Graz", "I live in Oulu"}, rand.New(rand.NewPCG(1, 2))

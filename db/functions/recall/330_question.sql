@@ -136,3 +136,17 @@ BEGIN
     -- A long query has words enough of its own, and touches many matters in passing.
     question.matters := CASE WHEN cardinality(v_words) <= 16 THEN (hexis.tagged('matter', v_tags))[:4] ELSE '{}' END;
 END $$;
+
+-- Whether the query is made of one of these memories' own words: a phrase as it was written, or several words and no question.
+CREATE OR REPLACE FUNCTION hexis.is_quotation(p_query text, p_keywords hexis.keyword_query, p_keys bigint[]) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    v_is_phrase boolean := p_query ~ '(\S+\s+){4}\S';
+    v_is_list   boolean := p_query !~* '[?？]\s*$|^\W*(what|when|where|which|who|whose|why|how|do|does|did|is|are|am|tell|remind)\M'
+                           AND (SELECT count(DISTINCT word) >= 4 FROM unnest(p_keywords.words) AS word);
+BEGIN
+    RETURN (v_is_phrase OR v_is_list) AND EXISTS (
+        SELECT FROM hexis.keyword_scores(p_keywords, p_keys) AS found
+        WHERE coverage >= 0.95
+          AND (v_is_list OR (SELECT strpos(lower(left(m.content, 8000)), lower(btrim(p_query))) > 0 FROM hexis.memories AS m WHERE m.key = found.key)));
+END $$;

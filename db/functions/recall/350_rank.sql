@@ -73,6 +73,11 @@ BEGIN
     w.date := w.date * v_asked.emphasis;
     w.document := CASE WHEN hexis.holds_code(p_filter.scopes) THEN w.document ELSE 0 END;
     v_proposed := hexis.rank_candidates(v_keywords, p_space, p_vector, p_pending, v_question, p_filter, w, p_limit + CASE WHEN p_deep THEN 10 ELSE 0 END);
+    -- Whoever quotes a memory wants that one, whoever said it and whatever came later.
+    IF hexis.is_quotation(p_query, v_keywords, v_proposed.leaders) THEN
+        v_question.is_present := false;
+        w.speaker := 0;
+    END IF;
     v_ranked := hexis.rank_features(p_query, v_keywords, p_space, p_vector, p_pending, v_question, p_filter, w,
                                     v_proposed.keys, v_proposed.seeds, v_proposed.leaders);
     IF p_deep AND cardinality(v_ranked) > 1 THEN
