@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"hexis/internal/embed/hub"
 	"hexis/internal/stack"
 	"hexis/internal/testenv"
 )
@@ -53,12 +52,14 @@ func TestEveryReleasesBrainOpensWhole(t *testing.T) {
 	forEachRelease(t, brainRecord, func(t *testing.T, record []byte) {
 		const graph = `SELECT concat_ws(' ', a, type, b) FROM cypher('memory_graph', $$
 			MATCH (a)-[e]->(b) RETURN a.memory_id, type(e), properties(b) $$) AS (a agtype, type agtype, b agtype) ORDER BY 1`
+		const embeddingModel = `SELECT model FROM embedding_status WHERE next_model IS NULL`
 		// The record has that release's own functions, so these answers are the old release's.
 		old, fresh := loadBrain(t, record), testenv.NewBrain(t)
 		executeAll(t, old.Pool, `CREATE SCHEMA mine;
 			CREATE VIEW mine.drinks AS SELECT m.content FROM memories AS m JOIN recall('drinks', 1) AS r ON r.memory_id = m.id`)
 		rows, edges, export := rowsByTable(t, old.Pool), testenv.Column[string](t, old.Pool, graph), testenv.Column[string](t, old.Pool, `SELECT export_lines()`)
 		require.NotEmpty(t, edges)
+		model := testenv.Value[string](t, old.Pool, embeddingModel)
 
 		// Mark the functions as outdated, so that they are applied again even if they have not changed.
 		executeAll(t, old.Pool, `UPDATE hexis.function_set SET checksum = 'outdated'`)
@@ -69,8 +70,8 @@ func TestEveryReleasesBrainOpensWhole(t *testing.T) {
 		cli.MustRun("migrate")
 
 		assertSameSchema(t, fresh, old)
-		// The default model has changed, so the brain's own has become a choice.
-		assert.Equal(t, []string{hub.FirstModel}, testenv.Column[string](t, old.Pool, `SELECT model FROM embedding_status WHERE next_model IS NULL`))
+		// Where the default model has changed, the brain's own has become a choice.
+		assert.Equal(t, model, testenv.Value[string](t, old.Pool, embeddingModel))
 		rows["settings"] = slices.DeleteFunc(rows["settings"], func(row string) bool { return strings.Contains(row, `"key": "embedding.model"`) })
 		assertRowsKept(t, rows, old.Pool)
 		assert.Equal(t, edges, testenv.Column[string](t, old.Pool, graph))
@@ -102,17 +103,18 @@ func TestAnUpgradedBrainWorksOutWhatItsMemoriesState(t *testing.T) {
 	forEachRelease(t, brainRecord, func(t *testing.T, record []byte) {
 		const pass = `SELECT (run_subconscious_maintenance() -> 'more')::boolean`
 		old := loadBrain(t, record)
-		executeAll(t, old.Pool, `SELECT remember(content, 'episodic', p_scope => 'ben', p_occurred_at => at::timestamptz)
+		executeAll(t, old.Pool, `SELECT remember(content, 'episodic', p_scope => 'cy', p_occurred_at => at::timestamptz)
 			FROM (VALUES ('I am allergic to peanuts', '2023-01-01Z'), ('I live in Berlin', '2023-02-01Z'), ('I moved to Lisbon', '2024-06-01Z')) AS said (content, at)`)
 		testenv.Await(t, old.Pool, false, pass) // so that only the upgrade can have queued them
+		isNewWork := testenv.Value[bool](t, old.Pool, `SELECT to_regclass('hexis.statements') IS NULL`)
 
 		cliFor(t, old).MustRun("migrate")
-		assert.True(t, testenv.Value[bool](t, old.Pool, `SELECT hexis.maintenance_period() <= '1 second'`), "hexisd starts on them at once")
+		assert.Equal(t, isNewWork, testenv.Value[bool](t, old.Pool, `SELECT hexis.maintenance_period() <= '1 second'`), "hexisd starts on new work at once")
 		testenv.Await(t, old.Pool, false, pass)
 
 		assert.Empty(t, testenv.Column[string](t, old.Pool, `SELECT content FROM hexis.memories AS m
 			WHERE hexis.is_personal(m) AND archived_at IS NULL AND key NOT IN (SELECT memory_key FROM hexis.statements WHERE is_named)`))
-		assert.Contains(t, testenv.Column[string](t, old.Pool, `SELECT kind || ': ' || content FROM profile('ben')`), "constraint: I am allergic to peanuts")
+		assert.Contains(t, testenv.Column[string](t, old.Pool, `SELECT kind || ': ' || content FROM profile('cy')`), "constraint: I am allergic to peanuts")
 		assert.Equal(t, []string{"I moved to Lisbon"}, testenv.Column[string](t, old.Pool, `SELECT m.content
 			FROM hexis.replacements JOIN hexis.memories AS m ON m.key = new_key JOIN hexis.memories AS was ON was.key = old_key
 			WHERE was.content = 'I live in Berlin'`))
