@@ -50,6 +50,11 @@ func TestThePresentValueComesFirst(t *testing.T) {
 		{[]string{"I live in Tallinn", "I moved to Bruges in 2011"}, home, 0},
 		{[]string{"I live in Tallinn", "The meeting moved to Thursday"}, home, 0},
 		{[]string{"I live in Tallinn", "I moved to Bruges"}, "Where did I live before?", 0},
+
+		// A change to a weaker match does not displace the best one.
+		{[]string{"My parents live in Oslo", "I live in Tallinn", "I moved to Bruges"}, "Where do my parents live?", 0},
+		{[]string{"My favourite film is Alien", "My favourite band is Low", "My favourite band is Wire"}, "What is my favourite film?", 0},
+		{[]string{"The search service uses Solr", "The billing service uses Redis", "We migrated billing over to Valkey"}, "What does the search service use?", 0},
 	}
 	for i, c := range cases {
 		s.tell(fmt.Sprint(i), c.said...)

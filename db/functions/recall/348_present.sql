@@ -105,30 +105,32 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
 $$;
 
 -- For the few best matches, the chance that each later statement replaces them. The arrays describe the candidates, best
--- first. The weights are a logistic regression's, fitted on bench/lives/tuning.
+-- first, and first_fit is that of the match that a line of successors starts from. The weights are a logistic regression's,
+-- fitted on bench/lives/tuning.
 CREATE OR REPLACE FUNCTION hexis.weigh_successors(
     p_keys bigint[], p_fits float[], p_odds float[], p_filter hexis.recall_filter
-) RETURNS TABLE (old_key bigint, new_key bigint, chance float)
+) RETURNS TABLE (old_key bigint, new_key bigint, chance float, first_fit float)
 LANGUAGE sql STABLE AS $$
-    WITH RECURSIVE line (old_key, new_key, chance, depth) AS (
-        SELECT NULL::bigint, key, fit / p_fits[1], 0 FROM unnest(p_keys[:3], p_fits[:3]) AS best (key, fit) WHERE fit > 0
+    WITH RECURSIVE line (old_key, new_key, chance, first_fit, depth) AS (
+        SELECT NULL::bigint, key, fit / p_fits[1], fit, 0 FROM unnest(p_keys[:3], p_fits[:3]) AS best (key, fit) WHERE fit > 0
         UNION ALL
         -- A likely successor is as good a match as what it replaces, so its own successors are weighed too.
-        SELECT line.new_key, later.key, 1 / (1 + exp(least(30, greatest(-30, -odds)))), depth + 1
+        SELECT line.new_key, later.key, 1 / (1 + exp(least(30, greatest(-30, -odds)))), first_fit, depth + 1
         FROM line, hexis.successors(line.new_key, hexis.weakest_support(), p_filter) AS later,
              LATERAL (SELECT array_position(p_keys, later.key)) AS found (place),
              LATERAL (SELECT -4.7 + 0.4 * support + 3.9 * CASE depth WHEN 0 THEN line.chance ELSE 0.5 + line.chance / 2 END
                              + coalesce(p_odds[place], 0)) AS summed (odds)
         WHERE depth = 0 OR depth < 3 AND line.chance >= 0.17
     )
-    SELECT old_key, new_key, max(chance) FROM line WHERE depth > 0 GROUP BY old_key, new_key
+    SELECT old_key, new_key, max(chance), max(first_fit) FROM line WHERE depth > 0 GROUP BY old_key, new_key
 $$;
 
--- Decides which candidates go first, and which are marked as replaced. `lift` orders the two likeliest successors, the latest
--- value highest. A weaker guess only marks the older memory, so that hydrate shows both.
+-- Decides which candidates are lifted, and which are marked as replaced. `lift` is a fit that puts the two likeliest successors
+-- just above what they replace, the latest value highest. It goes no higher, or a guess about a weak match would displace the
+-- best one. A weaker guess only marks the older memory, so that hydrate shows both.
 CREATE OR REPLACE FUNCTION hexis.judge_successors(
     p_keys bigint[], p_fits float[], p_odds float[], p_filter hexis.recall_filter
-) RETURNS TABLE (key bigint, lift int, chance float, replaced_by bigint[])
+) RETURNS TABLE (key bigint, lift float, chance float, replaced_by bigint[])
 LANGUAGE plpgsql STABLE AS $$
 #variable_conflict use_column
 DECLARE
@@ -140,8 +142,8 @@ BEGIN
     WITH guesses AS MATERIALIZED (
         SELECT * FROM hexis.weigh_successors(p_keys, p_fits, p_odds, p_filter) WHERE chance >= c_to_mark
     ), lifted AS (
-        SELECT new_key, row_number() OVER (ORDER BY is_outdated DESC, best) AS lift
-        FROM (SELECT new_key, max(chance) AS best, row_number() OVER (ORDER BY max(chance) DESC) AS place,
+        SELECT new_key, first_fit * (1 + 0.02 * row_number() OVER (ORDER BY is_outdated DESC, best)) AS lift
+        FROM (SELECT new_key, max(chance) AS best, max(first_fit) AS first_fit, row_number() OVER (ORDER BY max(chance) DESC) AS place,
                      new_key IN (SELECT old_key FROM guesses WHERE chance >= c_to_lift) AS is_outdated
               FROM guesses WHERE chance >= c_to_lift AND new_key = ANY (p_keys)
               GROUP BY new_key ORDER BY is_outdated, best DESC LIMIT 2) AS likeliest
@@ -150,7 +152,7 @@ BEGIN
         SELECT old_key, max(chance) AS chance, (array_agg(new_key ORDER BY chance DESC))[:2] AS replaced_by
         FROM guesses GROUP BY old_key
     )
-    SELECT coalesce(new_key, old_key), lifted.lift::int, marked.chance, marked.replaced_by FROM lifted FULL JOIN marked ON old_key = new_key;
+    SELECT coalesce(new_key, old_key), lifted.lift, marked.chance, marked.replaced_by FROM lifted FULL JOIN marked ON old_key = new_key;
 END $$;
 
 -- When a memory was said. For a fact that became true again after something else was, that is its latest repeat.

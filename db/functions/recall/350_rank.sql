@@ -64,7 +64,7 @@ DECLARE
     v_ranked     hexis.candidate[];
     v_pool       record;
     v_judged     bigint[];
-    v_lifts      int[];
+    v_lifts      float[];
     v_chances    float[];
     v_marks      text[];  -- each is an array of keys
     v_best       record;
@@ -100,7 +100,7 @@ BEGIN
         SELECT key, place::int,
                CASE WHEN is_spare THEN 0
                     WHEN NOT v_question.is_present OR w.replacement = 0 OR verdict IS NULL THEN v_pool.merits[place]
-                    WHEN v_lifts[verdict] IS NOT NULL THEN v_pool.merits[1] * (1 + 0.02 * v_lifts[verdict])
+                    WHEN v_lifts[verdict] IS NOT NULL THEN greatest(v_pool.merits[place], v_lifts[verdict])
                     ELSE v_pool.merits[place] * (1 - w.replacement * v_chances[verdict] ^ 2) END AS merit
         FROM (SELECT key, place, array_position(v_judged, key) AS verdict,
                      v_pool.has_spares AND cardinality(array_positions(v_pool.wordings[:place], v_pool.wordings[place])) > hexis.most_copies() AS is_spare
