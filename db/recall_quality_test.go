@@ -38,3 +38,19 @@ func TestRecallFindsTheEvidenceOfASmallSet(t *testing.T) {
 		without.commit()
 	}
 }
+
+func TestAMemoryThatAwaitsItsVectorIsNotBuried(t *testing.T) {
+	brain, s := newBrain(t)
+	embedtest.Serve(t, brain)
+	s.exec(`SELECT set_config('recall.embedder_timeout_ms', '60000'), set_config('recall.max_pending', '0')`)
+	s.exec(`SELECT remember(format('Invoice %s is for the boiler', 48000 + n)) FROM generate_series(1, 60) AS n`)
+	s.exec(`SELECT remember('The dentist is on Harbour Street')`)
+	testenv.Await(t, s.q, 0, `SELECT pending FROM embedding_status`)
+
+	// No worker sees these before a commit.
+	tx := s.begin()
+	const awaited = "Invoice 48077 is for the roof"
+	tx.exec(`SELECT remember($1), remember('The street was closed for a parade')`, awaited)
+	assert.Equal(t, awaited+" by keyword", tx.text(`SELECT content || ' by ' || source FROM recall('Invoice 48077', 1)`))
+	assert.Equal(t, "The dentist is on Harbour Street", tx.text(`SELECT content FROM recall('On which street do I get my teeth seen to?', 1)`))
+}

@@ -26,6 +26,7 @@ DECLARE
     v_links       record;
     v_words       record;
     v_vectors     record;
+    v_unembedded  float;
     v_passed      record;
 BEGIN
     SELECT array_agg(seed) AS seeds, array_agg(key) AS keys, array_agg(signal) AS signals, array_agg(share) AS shares INTO v_links
@@ -36,8 +37,13 @@ BEGIN
     SELECT array_agg(key) AS keys, array_agg(score) AS scores, array_agg(coverage) AS coverages INTO v_words
     FROM hexis.keyword_scores(p_keywords, p_keys);
 
-    SELECT array_agg(key) || p_pending.keys AS keys, array_agg(similarity) || p_pending.similarities AS similarities INTO v_vectors
+    SELECT array_agg(key) || p_pending.keys AS keys, array_agg(similarity) || p_pending.similarities AS similarities,
+           max(similarity) AS best
+    INTO v_vectors
     FROM hexis.vector_scores(p_space.id, p_vector, CASE WHEN p_vector IS NOT NULL THEN p_keys END);
+    -- A memory that awaits its vector would lose to any that is vaguely like the query. So its words stand in: if it has all of the
+    -- query's, it counts as being as near as the nearest.
+    v_unembedded := sign(w.keyword) * w.vector * greatest(0, hexis.meaning(v_vectors.best, p_space));
 
     -- The lexicon cannot tell the matter of a short query in another language.
     IF hexis.is_paraphrase_model(p_space.model) AND p_vector IS NOT NULL AND p_question.matters = '{}' AND length(p_query) <= 100 THEN
@@ -66,7 +72,7 @@ BEGIN
         WITH own AS MATERIALIZED (
             -- How well each memory matches by itself.
             SELECT key, m.scope, m.thread, m.speaker, m.occurred_at, term_count, wording, strength, by_document, passed_at, coverage, similarity, meaning,
-                   w.keyword * score AS keyword,
+                   score, w.keyword * score + CASE WHEN similarity IS NULL THEN v_unembedded * coverage ELSE 0 END AS keyword,
                    w.vector * greatest(0, meaning) AS vector,
                    CASE WHEN w.date = 0 THEN 0
                         WHEN p_question.span IS NOT NULL THEN w.date * hexis.date_fit(m.occurred_at, s.happened, p_question.span, p_question.fade_days)
@@ -133,7 +139,8 @@ BEGIN
         )
         SELECT ROW(
             key, fit * by_statement * strength, fit * by_statement,
-            hexis.evidence(keyword, coverage, meaning - v_chance, v_memories, w) + date + matter * least(1, 4 * greatest(0, coalesce(meaning, 0.25))),
+            hexis.evidence(w.keyword * score, coverage, meaning - v_chance, v_memories, w)
+                + date + matter * least(1, 4 * greatest(0, coalesce(meaning, 0.25))),
             similarity,
             hexis.successor_odds(meaning - (SELECT usual_meaning FROM pool),
                                  coalesce(on_matter, CASE WHEN p_question.matters <> '{}' AND matters > 0 THEN -1 ELSE 0 END), as_statement),
