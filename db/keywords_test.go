@@ -51,6 +51,17 @@ func TestASpellingFindsTheOthers(t *testing.T) {
 	assert.Empty(t, s.byKeyword("Will it be done?", "talk"))
 }
 
+func TestACapitalThatOpensASentenceMakesNoName(t *testing.T) {
+	_, s := newBrain(t)
+	s.rememberIn("default", "We saw The Who and watched It twice")
+	s.rememberIn("default", "got home late\nThe oven broke\r\nWho knows why")
+	s.rememberIn("default", "ordered pizza lol It was fine so We ate")
+	for _, query := range []string{"when did we see The Who?", "who is in It?"} {
+		assert.Equal(t, []string{"We saw The Who and watched It twice"}, s.byKeyword(query, "default"), query)
+	}
+	assert.Empty(t, s.byKeyword("thanks We will\nThe end", "default"))
+}
+
 func TestPunctuationTellsNamesAndAddressesApart(t *testing.T) {
 	_, s := newBrain(t)
 	names := []string{

@@ -55,6 +55,9 @@ BEGIN
                  AND NOT (p_is_question AND coalesce(p_after, '') <> '') END
         WHEN ascii(p_word) >= ascii('a') THEN false
         WHEN p_word = upper(p_word COLLATE "C") THEN NOT p_is_shouted
+        -- A sentence that follows another with no full stop: "lol It was fine".
+        WHEN p_word = 'It' AND p_after IN ('s', 'is', 'was') OR ascii(p_after) >= ascii('a')
+             AND p_word = ANY ('{We, You, They, She, My, This, That, Here, There, How, What, When, Is, As, If, And, But}') THEN false
         ELSE ascii(p_before) BETWEEN ascii('a') AND ascii('z') OR p_before = 'The' END;
 END $$;
 
@@ -137,7 +140,7 @@ BEGIN
         END IF;
     END IF;
 
-    v_text := hexis.spaced(v_text);
+    v_text := hexis.spaced(replace(v_text, E'\n', E' \n'));  -- a line's end counts as punctuation
     IF v_text COLLATE pg_c_utf8 ~ hexis.joint() THEN
         v_terms := v_terms || array_remove(ARRAY(SELECT hexis.stem(part, p_stemmer) FROM hexis.identifier_parts(v_text) AS part), NULL);
         v_text := replace(v_text, E'\x01', '');
